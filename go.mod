@@ -69,6 +69,7 @@ require (
 require (
 	github.com/hashicorp/go-version v1.7.0 // indirect
 	github.com/magiconair/properties v1.8.9 // indirect
+	github.com/robfig/cron/v3 v3.0.1 // indirect
 	github.com/rs/zerolog v1.33.0 // indirect
 	github.com/sagikazarmark/locafero v0.7.0 // indirect
 	github.com/sagikazarmark/slog-shim v0.1.0 // indirect

@@ -345,8 +345,8 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  MaxConcurrent is how many of the selected clusters may change at a time: a number, or a percentage that is rounded up.
-                  Omitted: 10%.
+                  MaxConcurrent is how many clusters of a wave may change at a time, unless the wave has its own limit: a number, or a
+                  percentage that is rounded up. Omitted: 10%.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: maxConcurrent must be a number from 1, or from 1% to 100%
@@ -361,6 +361,61 @@ spec:
                 x-kubernetes-validations:
                 - message: namespace is immutable
                   rule: self == oldSelf
+              onFailure:
+                description: 'OnFailure says whether a revision that fails is only
+                  stopped (Halt), or also taken back (Rollback). Omitted: Halt.'
+                enum:
+                - Halt
+                - Rollback
+                type: string
+              revision:
+                description: Revision is set by the fleet Blueprint that has created
+                  this object. Leave it out otherwise.
+                properties:
+                  id:
+                    description: RevisionID is the keyed digest that names a revision
+                      of a BundleRelease or a Blueprint.
+                    maxLength: 16
+                    pattern: ^[0-9a-f]{16}$
+                    type: string
+                  rolledBackFrom:
+                    description: RolledBackFrom is the newer revision from which the
+                      cluster was taken back. The child keeps that revision's Secrets.
+                    maxLength: 16
+                    pattern: ^[0-9a-f]{16}$
+                    type: string
+                  sources:
+                    description: Sources says what the refs of a Blueprint's sources
+                      stood for in this revision.
+                    items:
+                      description: ResolvedSource is the commit or the digest to which
+                        the ref of a Blueprint's source has resolved.
+                      properties:
+                        commit:
+                          maxLength: 64
+                          type: string
+                        digest:
+                          maxLength: 255
+                          type: string
+                        name:
+                          maxLength: 55
+                          type: string
+                        tag:
+                          description: Tag is the tag that a semver range has resolved
+                            to.
+                          maxLength: 255
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - id
+                type: object
               secrets:
                 description: Secrets are copied to the spoke.
                 items:
@@ -544,6 +599,216 @@ spec:
                 maxItems: 100
                 type: array
                 x-kubernetes-list-type: set
+              waves:
+                description: |-
+                  Waves get a revision one after another. A cluster belongs to the first wave that selects it. Omitted: the
+                  production clusters go after all others.
+                items:
+                  description: Wave is a group of clusters that get a revision together.
+                    Wavefronts, BundleReleases and Blueprints share it.
+                  properties:
+                    checks:
+                      description: Checks have to pass at least once while the whole
+                        wave runs a revision, and throughout the soak.
+                      items:
+                        description: Check is a measurement that decides, besides
+                          the health of the objects, whether a wave is healthy.
+                        properties:
+                          name:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          prometheus:
+                            description: PrometheusQuery passes if it returns samples,
+                              and all of them are numbers other than zero.
+                            properties:
+                              query:
+                                description: Query is an instant query in PromQL.
+                                maxLength: 4096
+                                minLength: 1
+                                type: string
+                              secretRef:
+                                description: |-
+                                  SecretRef names a Secret with either token, or username and password. It may also hold ca.crt. The Secret of a
+                                  Wavefront is in the hub's own namespace.
+                                properties:
+                                  group:
+                                    enum:
+                                    - ""
+                                    type: string
+                                  kind:
+                                    enum:
+                                    - Secret
+                                    type: string
+                                  name:
+                                    description: Name of the Secret.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              url:
+                                description: URL is the address of the Prometheus
+                                  server, without /api/v1/query.
+                                maxLength: 512
+                                pattern: ^https?://[^/@?# ]+(/[^?# ]*)?$
+                                type: string
+                            required:
+                            - query
+                            - url
+                            type: object
+                        required:
+                        - name
+                        - prometheus
+                        type: object
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    clusterSelector:
+                      description: ClusterSelector selects ClusterProviders by their
+                        labels. {} selects them all.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    maxConcurrent:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: |-
+                        MaxConcurrent is how many clusters of the wave may be changing at a time: a number, or a percentage that is rounded up.
+                        Omitted: spec.maxConcurrent, in the kinds that have it, and otherwise 10%.
+                      pattern: ^([1-9][0-9]?|100)%$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: maxConcurrent must be a number from 1, or from 1%
+                          to 100%
+                        rule: type(self) != int || self > 0
+                    maxUnavailable:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: |-
+                        MaxUnavailable is how many clusters of the wave may be unreachable without stopping later waves: a number, or a
+                        percentage that is rounded down. Omitted: none.
+                      pattern: ^([1-9]?[0-9]|100)%$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: maxUnavailable must be a number from 0, or from 0%
+                          to 100%
+                        rule: type(self) != int || self >= 0
+                    name:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    requireApproval:
+                      description: RequireApproval lets the wave take only revisions
+                        that a RolloutApproval or a ReleaseApproval names.
+                      type: boolean
+                    soak:
+                      description: |-
+                        Soak is how long every cluster of the wave has to be seen healthy with a revision before the next wave may take that
+                        revision. Omitted: no wait.
+                      maxLength: 32
+                      pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at least 1s
+                        rule: duration(self) >= duration('1s')
+                    windows:
+                      description: 'Windows say when a cluster of the wave may start
+                        to change. Omitted: at any time.'
+                      items:
+                        description: Window is a recurring period. A wave with Allow
+                          windows changes only inside one of them, and a Deny window
+                          always wins.
+                        properties:
+                          duration:
+                            description: Duration is how long the window lasts.
+                            maxLength: 32
+                            pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 1s
+                              rule: duration(self) >= duration('1s')
+                          kind:
+                            description: WindowKind says whether a window allows changes
+                              or forbids them.
+                            enum:
+                            - Allow
+                            - Deny
+                            type: string
+                          schedule:
+                            description: Schedule is a cron schedule with five fields.
+                              It gives the times at which the window begins.
+                            maxLength: 128
+                            minLength: 1
+                            type: string
+                          timeZone:
+                            description: 'TimeZone is the name of the schedule''s
+                              time zone, such as Europe/Berlin. Omitted: UTC.'
+                            maxLength: 64
+                            type: string
+                        required:
+                        - duration
+                        - kind
+                        - schedule
+                        type: object
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - clusterSelector
+                  - name
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             required:
             - kustomizations
             - sources
@@ -555,6 +820,10 @@ spec:
               rule: has(self.clusterProviderRef) == has(oldSelf.clusterProviderRef)
             - message: namespace is immutable
               rule: has(self.__namespace__) == has(oldSelf.__namespace__)
+            - message: waves and onFailure go with clusterSelector, and revision does
+                not
+              rule: 'has(self.clusterSelector) ? !has(self.revision) : !has(self.waves)
+                && !has(self.onFailure)'
           status:
             default:
               observedGeneration: -1
@@ -627,6 +896,26 @@ spec:
                   count as failed.
                 format: date-time
                 type: string
+              health:
+                description: Health is kept for the fleet Blueprint that has created
+                  this object.
+                properties:
+                  brokeAt:
+                    description: BrokeAt is when a check last found the child unhealthy
+                      after it had been healthy.
+                    format: date-time
+                    type: string
+                  checkedAt:
+                    description: CheckedAt is the time of the first successful check
+                      that answers the parent's latest request.
+                    format: date-time
+                    type: string
+                  since:
+                    description: Since is when the current, unbroken run of successful
+                      checks began.
+                    format: date-time
+                    type: string
+                type: object
               lastAppliedVersion:
                 description: LastAppliedVersion names the sources, as name@ref, with
                   which all layers were last Ready.
@@ -685,6 +974,41 @@ spec:
                   Rollout summarizes the clusters of a cluster selector. Each cluster has a Blueprint of its own, whose status has the
                   other fields.
                 properties:
+                  blocked:
+                    description: Blocked lists the first 100 problems that stop the
+                      rollout until someone acts, sorted by wave and cluster.
+                    items:
+                      description: Blockage is a problem that stops a part of the
+                        rollout.
+                      properties:
+                        cluster:
+                          type: string
+                        fix:
+                          type: string
+                        message:
+                          type: string
+                        reason:
+                          type: string
+                        source:
+                          description: Source is a GitRepository as namespace/name,
+                            or another kind of source as kind/namespace/name.
+                          type: string
+                        via:
+                          description: Via is the chain of dependsOn from a Kustomization
+                            of Source to the Kustomization that causes the problem.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        wave:
+                          type: string
+                      required:
+                      - fix
+                      - message
+                      - reason
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   clusters:
                     default: 0
                     description: Clusters is the number of clusters that are selected.
@@ -728,18 +1052,178 @@ spec:
                     description: OrphanedClusters is the number of names in Orphaned.
                     format: int32
                     type: integer
+                  phase:
+                    description: WavefrontPhase summarizes a rollout.
+                    type: string
                   readyClusters:
                     default: 0
                     description: ReadyClusters is the number of updated clusters that
                       are Ready.
                     format: int32
                     type: integer
+                  revision:
+                    description: Revision is the latest revision.
+                    type: string
+                  revisions:
+                    description: Revisions lists the last 10 revisions, and older
+                      revisions that a wave or a cluster still needs, newest last.
+                    items:
+                      description: Revision is one state of all that decides what
+                        the clusters of a BundleRelease or a Blueprint get.
+                      properties:
+                        completed:
+                          description: Completed is true once the revision has passed
+                            the last wave. It is never rolled back automatically after
+                            that.
+                          type: boolean
+                        description:
+                          description: Description names the versions of the modules,
+                            or the commits and digests of the sources.
+                          type: string
+                        expeditedBy:
+                          description: ExpeditedBy names who has let the revision
+                            skip the soaks and the windows.
+                          type: string
+                        firstSeen:
+                          format: date-time
+                          type: string
+                        generation:
+                          description: Generation is the generation of the spec from
+                            which the revision was made.
+                          format: int64
+                          type: integer
+                        id:
+                          type: string
+                        lastRetry:
+                          description: LastRetry is the name of the last approval
+                            with the action Retry that the hub has acted on.
+                          type: string
+                        withdrawn:
+                          description: Withdrawn is set while the revision may reach
+                            no further cluster.
+                          properties:
+                            message:
+                              type: string
+                            reason:
+                              description: Reason is Rejected, RolledBack or Undone.
+                                The first two also take back the clusters that run
+                                the revision.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                      required:
+                      - firstSeen
+                      - id
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   updatedClusters:
                     default: 0
                     description: UpdatedClusters is the number of selected clusters
-                      that the rollout has reached.
+                      that the latest revision has reached.
                     format: int32
                     type: integer
+                  waves:
+                    items:
+                      description: RevisionWave is the progress of one wave of a BundleRelease
+                        or a Blueprint.
+                      properties:
+                        approvedBy:
+                          description: ApprovedBy names who has approved Revision
+                            for this wave.
+                          type: string
+                        awaitingApproval:
+                          description: AwaitingApproval is the newest revision that
+                            the wave could take if it had a ReleaseApproval.
+                          type: string
+                        checks:
+                          description: Checks has the latest result of each check,
+                            while the checks run.
+                          items:
+                            description: CheckStatus is the latest result of a check.
+                            properties:
+                              message:
+                                description: Message says why the check has not passed.
+                                type: string
+                              name:
+                                type: string
+                              passed:
+                                type: boolean
+                            required:
+                            - name
+                            - passed
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        clusters:
+                          format: int32
+                          type: integer
+                        inMotion:
+                          format: int32
+                          type: integer
+                        name:
+                          type: string
+                        opensAt:
+                          description: OpensAt is when the wave's windows next allow
+                            a change. It is set while a cluster is waiting for that.
+                          format: date-time
+                          type: string
+                        passed:
+                          description: Passed lists the last 10 revisions that have
+                            completed their soak in this wave, newest last.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        revision:
+                          description: Revision is the revision that the wave's clusters
+                            are being moved to.
+                          type: string
+                        running:
+                          description: Running groups the wave's clusters by the revision
+                            that they have been given.
+                          items:
+                            description: RevisionClusters lists the clusters that
+                              have one revision. A status names at most 5,000 clusters
+                              in all.
+                            properties:
+                              clusters:
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              count:
+                                format: int32
+                                type: integer
+                              revision:
+                                type: string
+                            required:
+                            - count
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        soakingSince:
+                          description: SoakingSince is the time since which every
+                            cluster of the wave has been seen healthy with Revision.
+                          format: date-time
+                          type: string
+                        unhealthy:
+                          format: int32
+                          type: integer
+                        unreachable:
+                          format: int32
+                          type: integer
+                      required:
+                      - clusters
+                      - inMotion
+                      - name
+                      - unhealthy
+                      - unreachable
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
               upgrade:
                 description: Upgrade is set while an upgrade is running or is waiting

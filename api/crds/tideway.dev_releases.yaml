@@ -339,6 +339,26 @@ spec:
                 - Module
                 - Declarations
                 type: string
+              health:
+                description: Health is kept for the BundleRelease that has created
+                  this object.
+                properties:
+                  brokeAt:
+                    description: BrokeAt is when a check last found the child unhealthy
+                      after it had been healthy.
+                    format: date-time
+                    type: string
+                  checkedAt:
+                    description: CheckedAt is the time of the first successful check
+                      that answers the parent's latest request.
+                    format: date-time
+                    type: string
+                  since:
+                    description: Since is when the current, unbroken run of successful
+                      checks began.
+                    format: date-time
+                    type: string
+                type: object
               history:
                 description: History lists the last 10 attempts, newest first. An
                   attempt that repeats the one before it is not listed again.

@@ -26,6 +26,12 @@ spec:
     - jsonPath: .spec.commit
       name: Commit
       type: string
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .spec.givenBy
+      name: By
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -33,8 +39,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          RolloutApproval lets a wave take a commit once the commit has passed the wave before. It is a kind of its own, so that
-          an approver needs no right to change the Wavefront.
+          RolloutApproval lets a wave of a Wavefront take a commit, or rejects, expedites or retries the commit. It is a kind of
+          its own, so that an approver needs no right to change the Wavefront.
         properties:
           apiVersion:
             description: |-
@@ -54,12 +60,27 @@ spec:
           metadata:
             type: object
           spec:
-            description: RolloutApprovalSpec names one commit for one wave.
+            description: RolloutApprovalSpec names one commit, and says what may happen
+              to it.
             properties:
+              action:
+                description: 'Action is what the approval does. Omitted: Approve.'
+                enum:
+                - Approve
+                - Reject
+                - Expedite
+                - Retry
+                type: string
               commit:
-                description: Commit is the full hash of the commit.
-                maxLength: 40
-                pattern: ^[0-9a-f]{40}$
+                description: Commit is the full hash of the commit or, for an OCI
+                  repository, the digest.
+                maxLength: 71
+                pattern: ^([0-9a-f]{40}|sha256:[0-9a-f]{64})$
+                type: string
+              givenBy:
+                description: GivenBy is the name of the user who has created the approval.
+                  Admission refuses any other name.
+                maxLength: 1024
                 type: string
               url:
                 description: URL is the repository's URL. Its HTTPS and SSH forms
@@ -67,7 +88,8 @@ spec:
                 maxLength: 2048
                 type: string
               wave:
-                description: Wave names a wave of that Wavefront.
+                description: Wave names the wave that may take the commit. Only the
+                  action Approve has it.
                 maxLength: 63
                 minLength: 1
                 type: string
@@ -86,16 +108,18 @@ spec:
             required:
             - commit
             - url
-            - wave
             - wavefrontRef
             type: object
             x-kubernetes-validations:
+            - message: the action Approve needs a wave, and the other actions apply
+                to all waves
+              rule: has(self.wave) == (!has(self.action) || self.action == 'Approve')
             - message: 'an approval is immutable: create another'
               rule: self == oldSelf
-            - message: url must be https://, http:// or ssh:// with a host and a path,
-                and no password
-              rule: 'self.url.matches(''^(https?://|ssh://([^/@: ]+@)?)[^/@ ]+/[^
-                ]+$'')'
+            - message: url must be https://, http://, ssh:// or oci:// with a host
+                and a path, and no password
+              rule: 'self.url.matches(''^((https?|oci)://|ssh://([^/@: ]+@)?)[^/@
+                ]+/[^ ]+$'')'
         required:
         - spec
         type: object

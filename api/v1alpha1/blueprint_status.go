@@ -27,6 +27,10 @@ type BlueprintStatus struct {
 	// +optional
 	LastFailure string `json:"lastFailure,omitempty"`
 
+	// Health is kept for the fleet Blueprint that has created this object.
+	// +optional
+	Health *HealthRecord `json:"health,omitempty"`
+
 	// Rollout summarizes the clusters of a cluster selector. Each cluster has a Blueprint of its own, whose status has the
 	// other fields.
 	// +optional

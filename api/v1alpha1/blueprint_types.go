@@ -19,6 +19,7 @@ const (
 // +kubebuilder:validation:XValidation:rule="has(self.clusterProviderRef) != has(self.clusterSelector)",message="set either clusterProviderRef or clusterSelector"
 // +kubebuilder:validation:XValidation:rule="has(self.clusterProviderRef) == has(oldSelf.clusterProviderRef)",message="a Blueprint cannot change between clusterProviderRef and clusterSelector"
 // +kubebuilder:validation:XValidation:rule="has(self.__namespace__) == has(oldSelf.__namespace__)",message="namespace is immutable"
+// +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) ? !has(self.revision) : !has(self.waves) && !has(self.onFailure)",message="waves and onFailure go with clusterSelector, and revision does not"
 type BlueprintSpec struct {
 	// ClusterProviderRef names the cluster of a Blueprint that has no cluster selector.
 	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name",message="clusterProviderRef is immutable"
@@ -29,12 +30,28 @@ type BlueprintSpec struct {
 	// +optional
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 
-	// MaxConcurrent is how many of the selected clusters may change at a time: a number, or a percentage that is rounded up.
-	// Omitted: 10%.
+	// MaxConcurrent is how many clusters of a wave may change at a time, unless the wave has its own limit: a number, or a
+	// percentage that is rounded up. Omitted: 10%.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : self.matches('^([1-9][0-9]?|100)%$')",message="maxConcurrent must be a number from 1, or from 1% to 100%"
 	// +optional
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
+
+	// Waves get a revision one after another. A cluster belongs to the first wave that selects it. Omitted: the
+	// production clusters go after all others.
+	// +kubebuilder:validation:MaxItems=10
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Waves []Wave `json:"waves,omitempty"`
+
+	// OnFailure says whether a revision that fails is only stopped (Halt), or also taken back (Rollback). Omitted: Halt.
+	// +optional
+	OnFailure FailurePolicy `json:"onFailure,omitempty"`
+
+	// Revision is set by the fleet Blueprint that has created this object. Leave it out otherwise.
+	// +optional
+	Revision *RevisionReference `json:"revision,omitempty"`
 
 	// Namespace is the namespace on the spoke that holds Flux's objects. Omitted: the namespace of the Blueprint. Any other
 	// namespace can only be used with the provider's own identity.

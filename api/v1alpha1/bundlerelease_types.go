@@ -18,12 +18,26 @@ type BundleReleaseSpec struct {
 	// +listMapKey=name
 	Modules []BundleModule `json:"modules"`
 
-	// MaxConcurrent is how many clusters may change at a time: a number, or a percentage that is rounded up.
+	// MaxConcurrent is how many clusters of a wave may change at a time, unless the wave has its own limit: a number, or a
+	// percentage that is rounded up.
 	// +kubebuilder:default="10%"
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : self.matches('^([1-9][0-9]?|100)%$')",message="maxConcurrent must be a number from 1, or from 1% to 100%"
 	// +optional
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
+
+	// Waves get a revision one after another. A cluster belongs to the first wave that selects it. Omitted: the
+	// production clusters go after all others.
+	// +kubebuilder:validation:MaxItems=10
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Waves []Wave `json:"waves,omitempty"`
+
+	// OnFailure says whether a revision that fails is only stopped (Halt), or also taken back (Rollback).
+	// +kubebuilder:default=Halt
+	// +optional
+	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 
 	// ServiceAccountName is the default for the modules that name no ServiceAccount.
 	// +optional
@@ -79,45 +93,6 @@ type BundleReleaseStatus struct {
 	// +listType=atomic
 	// +optional
 	Modules []ResolvedModule `json:"modules,omitempty"`
-}
-
-// RolloutStatus summarizes the clusters that a cluster selector selects.
-type RolloutStatus struct {
-	// Clusters is the number of clusters that are selected.
-	// +kubebuilder:default=0
-	// +optional
-	Clusters int32 `json:"clusters"`
-
-	// UpdatedClusters is the number of selected clusters that the rollout has reached.
-	// +kubebuilder:default=0
-	// +optional
-	UpdatedClusters int32 `json:"updatedClusters"`
-
-	// ReadyClusters is the number of updated clusters that are Ready.
-	// +kubebuilder:default=0
-	// +optional
-	ReadyClusters int32 `json:"readyClusters"`
-
-	// FailedClusters is the number of clusters on which the rollout has failed or cannot start.
-	// +kubebuilder:default=0
-	// +optional
-	FailedClusters int32 `json:"failedClusters"`
-
-	// Failed lists the first 20 failed clusters, with the cause.
-	// +kubebuilder:validation:MaxItems=20
-	// +listType=atomic
-	// +optional
-	Failed []ClusterProblem `json:"failed,omitempty"`
-
-	// OrphanedClusters is the number of names in Orphaned.
-	// +optional
-	OrphanedClusters int32 `json:"orphanedClusters,omitempty"`
-
-	// Orphaned names up to 1,000 clusters that are no longer selected. They keep what was delivered to them.
-	// +kubebuilder:validation:MaxItems=1000
-	// +listType=atomic
-	// +optional
-	Orphaned []string `json:"orphaned,omitempty"`
 }
 
 // ResolvedModule is the version that a module's reference has resolved to.

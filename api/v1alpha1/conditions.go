@@ -219,6 +219,22 @@ const (
 	GraphValidCondition = "GraphValid"
 	// HeldCondition is present while someone else has pinned or suspended a source.
 	HeldCondition = "Held"
+	// ShortIntervalCondition is present while a pinned GitRepository has an interval that makes Flux clone it often.
+	ShortIntervalCondition = "ShortInterval"
+)
+
+// Reasons that the rollouts of Wavefronts, BundleReleases and Blueprints share.
+const (
+	EmptyWaveReason        = "EmptyWave"
+	WaveStoppedReason      = "WaveStopped"
+	NotInAWaveReason       = "NotInAWave"
+	CheckNotPassedReason   = "CheckNotPassed"
+	InvalidWindowReason    = "InvalidWindow"
+	HealthUnknownReason    = "HealthUnknown"
+	RevisionNotFoundReason = "RevisionNotFound"
+	RejectedReason         = "Rejected"
+	RolledBackReason       = "RolledBack"
+	UndoneReason           = "Undone"
 )
 
 // Further reasons of a Wavefront's conditions, blockages and Events.
@@ -231,11 +247,12 @@ const (
 	ListingFailedReason  = "ListingFailed"
 	PinFailedReason      = "PinFailed"
 	AheadOfWaveReason    = "AheadOfWave"
-	EmptyWaveReason      = "EmptyWave"
-	WaveStoppedReason    = "WaveStopped"
+	NothingPinnedReason  = "NothingPinned"
+	NotPinnedReason      = "NotPinned"
+	NotPinnableReason    = "NotPinnable"
+	ShortIntervalReason  = "ShortInterval"
 	TipRewoundReason     = "TipRewound"
 	NotInFirstWaveReason = "NotInFirstWave"
-	NotInAWaveReason     = "NotInAWave"
 	PinnedReason         = "Pinned"
 	UnpinnedReason       = "Unpinned"
 )

@@ -215,6 +215,10 @@ type DeliveryStatus struct {
 	// +optional
 	Inventory *Inventory `json:"inventory,omitempty"`
 
+	// Health is kept for the BundleRelease that has created this object.
+	// +optional
+	Health *HealthRecord `json:"health,omitempty"`
+
 	// History lists the last 10 attempts, newest first. An attempt that repeats the one before it is not listed again.
 	// +kubebuilder:validation:MaxItems=10
 	// +listType=atomic

@@ -11,6 +11,10 @@ type ModuleReleaseSpec struct {
 	// Module says where the module is.
 	Module ModuleReference `json:"module"`
 
+	// Revision is set by the BundleRelease that has created this object. Leave it out otherwise.
+	// +optional
+	Revision *RevisionReference `json:"revision,omitempty"`
+
 	ReleaseSettings `json:",inline"`
 }
 

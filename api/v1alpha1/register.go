@@ -14,6 +14,7 @@ func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion,
 		&Wavefront{}, &WavefrontList{},
 		&RolloutApproval{}, &RolloutApprovalList{},
+		&ReleaseApproval{}, &ReleaseApprovalList{},
 		&Blueprint{}, &BlueprintList{},
 		&BundleRelease{}, &BundleReleaseList{},
 		&ClusterProvider{}, &ClusterProviderList{},

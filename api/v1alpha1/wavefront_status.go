@@ -70,15 +70,6 @@ type WavefrontCounts struct {
 	ShadowAdmitted int32 `json:"shadowAdmitted"`
 }
 
-// WaveStatus counts the clusters of a wave.
-type WaveStatus struct {
-	Name        string `json:"name"`
-	Clusters    int32  `json:"clusters"`
-	InMotion    int32  `json:"inMotion"`
-	Unhealthy   int32  `json:"unhealthy"`
-	Unreachable int32  `json:"unreachable"`
-}
-
 // RefStatus is one ref of one repository.
 type RefStatus struct {
 	URL string `json:"url"`
@@ -109,6 +100,8 @@ type SeenCommit struct {
 	// Dropped is true if the ref has been reset to an earlier commit, and has not pointed to this commit since.
 	// +optional
 	Dropped bool `json:"dropped,omitempty"`
+
+	RevisionOutcome `json:",inline"`
 }
 
 // RefWave is the progress of one wave with one ref.
@@ -119,7 +112,11 @@ type RefWave struct {
 	// +optional
 	Commit string `json:"commit,omitempty"`
 
-	// SoakingSince is the time since which every cluster of the wave has run Commit and been healthy.
+	// ApprovedBy names who has approved Commit for this wave.
+	// +optional
+	ApprovedBy string `json:"approvedBy,omitempty"`
+
+	// SoakingSince is the time since which every cluster of the wave has been seen healthy with Commit.
 	// +optional
 	SoakingSince *metav1.MicroTime `json:"soakingSince,omitempty"`
 
@@ -155,7 +152,7 @@ type Blockage struct {
 	Wave string `json:"wave,omitempty"`
 	// +optional
 	Cluster string `json:"cluster,omitempty"`
-	// Source is a GitRepository, as namespace/name.
+	// Source is a GitRepository as namespace/name, or another kind of source as kind/namespace/name.
 	// +optional
 	Source string `json:"source,omitempty"`
 

@@ -1,13 +1,14 @@
 package v1alpha1
 
-import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
-)
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// The label, field manager and annotations that a Wavefront reads or sets on a Flux GitRepository.
+// WavefrontKind is the kind of a Wavefront.
+const WavefrontKind = "Wavefront"
+
+// The label, field manager and annotations that a Wavefront reads or sets on a Flux source.
 const (
-	// PinnedLabel is "true" on a GitRepository that a Wavefront may pin.
+	// PinnedLabel is "true" on a source that a Wavefront may pin. A pinned source stays pinned if the label is lost, and
+	// is given back once the label is "false".
 	PinnedLabel = "tideway.dev/pinned"
 	// PinManager is the field manager of every Wavefront's pins.
 	PinManager = "tideway-wavefront"
@@ -17,6 +18,10 @@ const (
 	// RFC 3339.
 	PreviousCommitAnnotation = "tideway.dev/previous-commit"
 	PinnedAtAnnotation       = "tideway.dev/pinned-at"
+	// PinnedRefAnnotation holds the repository and the ref that the source followed when it got its pin.
+	PinnedRefAnnotation = "tideway.dev/pinned-ref"
+	// MovedByAnnotation holds the commit that last made the source follow another repository or ref.
+	MovedByAnnotation = "tideway.dev/moved-by"
 )
 
 // WavefrontMode says whether pins are written.
@@ -35,7 +40,7 @@ type UnpinPolicy string
 
 // The policies.
 const (
-	// UnpinPolicyUnpin continues the waves, and removes each pin once it has reached the tip of its ref.
+	// UnpinPolicyUnpin continues the waves, and removes each pin once its cluster is healthy at the tip of the ref.
 	UnpinPolicyUnpin    UnpinPolicy = "Unpin"
 	UnpinPolicyUnpinNow UnpinPolicy = "UnpinNow"
 	UnpinPolicyOrphan   UnpinPolicy = "Orphan"
@@ -57,13 +62,18 @@ type WavefrontSpec struct {
 	// +optional
 	Poll Poll `json:"poll,omitzero"`
 
-	// Waves get a commit one after another. A cluster belongs to the first wave that selects it. Omitted: each cluster goes at
-	// its own pace.
+	// Waves get a commit one after another. A cluster belongs to the first wave that selects it. Omitted: the
+	// production clusters go after all others.
 	// +kubebuilder:validation:MaxItems=10
 	// +listType=map
 	// +listMapKey=name
 	// +optional
 	Waves []Wave `json:"waves,omitempty"`
+
+	// OnFailure says whether a revision that fails is only stopped (Halt), or also taken back (Rollback).
+	// +kubebuilder:default=Halt
+	// +optional
+	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 
 	// DeletionPolicy says how the pins are removed when the Wavefront is deleted.
 	// +kubebuilder:default=Unpin
@@ -98,7 +108,7 @@ type Poll struct {
 }
 
 // PollCredentials are for the repositories at or under a URL.
-// +kubebuilder:validation:XValidation:rule="self.urlPrefix.matches('^(https?://|ssh://([^/@: ]+@)?)[^/@ ]+(/[^ ]*)?$')",message="urlPrefix must be https://, http:// or ssh:// with a host; a password goes in secretRef"
+// +kubebuilder:validation:XValidation:rule="self.urlPrefix.matches('^((https?|oci)://|ssh://([^/@: ]+@)?)[^/@ ]+(/[^ ]*)?$')",message="urlPrefix must be https://, http://, ssh:// or oci:// with a host; a password goes in secretRef"
 type PollCredentials struct {
 	// URLPrefix is the URL of a host, optionally followed by whole segments of a path.
 	// +kubebuilder:validation:MaxLength=512
@@ -108,42 +118,7 @@ type PollCredentials struct {
 	SecretRef SecretReference `json:"secretRef"`
 }
 
-// Wave is a group of clusters that get a commit together.
-type Wave struct {
-	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
-	Name string `json:"name"`
-
-	// ClusterSelector selects ClusterProviders by their labels. {} selects them all.
-	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
-
-	// Soak is how long every cluster of the wave has to run a commit and be healthy before the next wave may take that commit.
-	// Omitted: no wait.
-	// +optional
-	Soak Period `json:"soak,omitempty"`
-
-	// MaxConcurrent is how many clusters of the wave may be changing at a time: a number, or a percentage that is rounded up.
-	// Omitted: 10%.
-	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:Pattern=`^([1-9][0-9]?|100)%$`
-	// +kubebuilder:validation:XValidation:rule="type(self) != int || self > 0",message="maxConcurrent must be a number from 1, or from 1% to 100%"
-	// +optional
-	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
-
-	// MaxUnavailable is how many clusters of the wave may be unreachable without stopping later waves: a number, or a
-	// percentage that is rounded down. Omitted: none.
-	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:Pattern=`^([1-9]?[0-9]|100)%$`
-	// +kubebuilder:validation:XValidation:rule="type(self) != int || self >= 0",message="maxUnavailable must be a number from 0, or from 0% to 100%"
-	// +optional
-	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
-
-	// RequireApproval lets the wave take only commits that a RolloutApproval names.
-	// +optional
-	RequireApproval bool `json:"requireApproval,omitempty"`
-}
-
-// Wavefront pins Flux's GitRepositories to commits, and moves the pins forward in order: by dependency within a cluster,
+// Wavefront pins Flux's sources to commits or digests, and moves the pins forward in order: by dependency within a cluster,
 // and in waves across clusters.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=tideway

@@ -20,7 +20,7 @@ var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 // pinChange changes the pin of a GitRepository. It gets all of the command's arguments,
 // and returns the end of the sentence "On <cluster>, GitRepository <name> …" for the user.
-type pinChange func(hub client.Reader, pins flux.PinClient, s *flux.GitSource, args []string) (string, error)
+type pinChange func(hub client.Reader, pins flux.PinClient, s *flux.Source, args []string) (string, error)
 
 // runOnGitRepository completes a command whose first two arguments are CLUSTER and NAMESPACE/NAME. It adds the flags that reach
 // the spoke, and sets RunE to call change with that GitRepository. After a conflict it reads the GitRepository again, and retries.
@@ -61,7 +61,7 @@ func runOnGitRepository(cmd *cobra.Command, change pinChange) *cobra.Command {
 }
 
 // holdAt pins a GitRepository to a commit, where its Wavefront leaves it until tideway rollout release.
-func holdAt(cmd *cobra.Command, pins flux.PinClient, s *flux.GitSource, commit string) (string, error) {
+func holdAt(cmd *cobra.Command, pins flux.PinClient, s *flux.Source, commit string) (string, error) {
 	if !commitHash.MatchString(commit) {
 		return "", fmt.Errorf("%q is not the whole hash of a commit", commit)
 	}
@@ -74,7 +74,7 @@ func pinCommand() *cobra.Command {
 		Short: "Hold a GitRepository at a commit, by default its current commit",
 		Args:  cobra.RangeArgs(2, 3),
 	}
-	return runOnGitRepository(cmd, func(_ client.Reader, pins flux.PinClient, s *flux.GitSource, args []string) (string, error) {
+	return runOnGitRepository(cmd, func(_ client.Reader, pins flux.PinClient, s *flux.Source, args []string) (string, error) {
 		if commit := cmp.Or(optionalArg(args, 2), s.Pin, s.Fetched); commit != "" {
 			return holdAt(cmd, pins, s, commit)
 		}
@@ -88,7 +88,7 @@ func undoCommand() *cobra.Command {
 		Short: "Hold a GitRepository at its previous commit",
 		Args:  cobra.ExactArgs(2),
 	}
-	return runOnGitRepository(cmd, func(_ client.Reader, pins flux.PinClient, s *flux.GitSource, _ []string) (string, error) {
+	return runOnGitRepository(cmd, func(_ client.Reader, pins flux.PinClient, s *flux.Source, _ []string) (string, error) {
 		if s.Previous == "" {
 			return "", errors.New("no Wavefront has moved the GitRepository: name a commit with tideway rollout pin")
 		}
@@ -108,7 +108,7 @@ func releaseCommand() *cobra.Command {
 	}
 	name := cmd.Flags().String("wavefront", "",
 		"Wavefront that gets the pin (default: the Wavefront that had the pin before, or the hub's only Wavefront)")
-	return runOnGitRepository(cmd, func(hub client.Reader, pins flux.PinClient, s *flux.GitSource, _ []string) (string, error) {
+	return runOnGitRepository(cmd, func(hub client.Reader, pins flux.PinClient, s *flux.Source, _ []string) (string, error) {
 		if s.Pin == "" || s.PinnedByWavefront {
 			return "", errors.New("nobody else has pinned the GitRepository; if it is suspended, resume it on the cluster")
 		}

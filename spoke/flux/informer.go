@@ -21,7 +21,7 @@ import (
 // maxObjects limits the objects of one kind on one cluster.
 const maxObjects = 20_000
 
-// fluxInformer caches one of Flux's kinds. To save memory it keeps only a T of each object, which is a Node or a GitSource.
+// fluxInformer caches one of Flux's kinds. To save memory it keeps only a T of each object, which is a Node or a Source.
 type fluxInformer[T any] struct {
 	informer cache.SharedIndexInformer
 	// listErr points to the error of the last attempt to list the kind, which is nil if that succeeded.
@@ -70,7 +70,7 @@ func startInformer[T any](
 			changed()
 		},
 		UpdateFunc: func(before, after any) {
-			// Many updates change nothing in a Node. A GitSource has the resourceVersion, so each of its updates counts.
+			// Many updates change nothing in a Node. A Source has the resourceVersion, so each of its updates counts.
 			if !reflect.DeepEqual(before.(*informerEntry[T]).value, after.(*informerEntry[T]).value) {
 				changed()
 			}

@@ -29,6 +29,9 @@ type PinWrite struct {
 	Commit string
 	// Previous is the commit that tideway rollout undo goes back to. It may be empty.
 	Previous string
+	// PinnedRef stands for the repository and the ref that the source follows now. MovedBy is the commit that last made the
+	// source follow another. Both are recorded in annotations, unless they are empty.
+	PinnedRef, MovedBy string
 	// PinnedAt is recorded in an annotation. If it is zero, the time of the write is recorded.
 	PinnedAt time.Time
 }
@@ -43,7 +46,7 @@ func (p PinClient) clientFor(source string) (_ dynamic.ResourceInterface, name s
 }
 
 // Get reads the GitRepository with the given namespace/name from the API server.
-func (p PinClient) Get(ctx context.Context, source string) (*GitSource, error) {
+func (p PinClient) Get(ctx context.Context, source string) (*Source, error) {
 	client, name := p.clientFor(source)
 	object, err := client.Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
@@ -89,7 +92,7 @@ func applyConfiguration(write PinWrite) *unstructured.Unstructured {
 }
 
 // PinManually pins a source on behalf of a person, in place of any other pin. No Wavefront moves the source until Release.
-func (p PinClient) PinManually(ctx context.Context, s *GitSource, commit string) error {
+func (p PinClient) PinManually(ctx context.Context, s *Source, commit string) error {
 	client, name := p.clientFor(s.Name)
 	object := applyConfiguration(PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Commit: commit})
 	_, err := client.Apply(ctx, name, object, metav1.ApplyOptions{FieldManager: manualPinManager, Force: true})
@@ -98,7 +101,7 @@ func (p PinClient) PinManually(ctx context.Context, s *GitSource, commit string)
 
 // Release hands someone else's pin over to a Wavefront. The pin stays in place throughout, because without it Flux
 // would at once move the source to the tip of its ref.
-func (p PinClient) Release(ctx context.Context, s *GitSource, wavefront string) error {
+func (p PinClient) Release(ctx context.Context, s *Source, wavefront string) error {
 	// Applying the same value makes the Wavefronts' field manager a joint owner of the pin.
 	shared, err := p.apply(ctx, PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Wavefront: wavefront, Commit: s.Pin})
 	if err != nil {

@@ -19,66 +19,6 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Snapshot is the state of Flux on one cluster. All names have the form namespace/name, and both lists are sorted by name.
-type Snapshot struct {
-	Nodes   []*Node
-	Sources []*GitSource
-}
-
-// Node is what a rollout needs to know about a Kustomization, which is a node in the graph that dependsOn forms.
-type Node struct {
-	Name      string
-	Created   time.Time
-	Labels    map[string]string
-	DependsOn []string
-	// Source is the name of the Kustomization's GitRepository. It is empty for any other kind of source.
-	Source    string
-	Suspended bool
-	// Applied is the last commit that Flux has applied successfully.
-	Applied string
-	// GenerationObserved is true if the status describes the Kustomization's current generation.
-	GenerationObserved bool
-	// Ready is true if the current generation is Ready. It is false during each of Flux's periodic reconciles.
-	Ready bool
-	// Failure says why the Kustomization has failed. It stays set while Flux retries, and is empty for a mere wait.
-	Failure string
-}
-
-// GitSource is what a rollout needs to know about a GitRepository.
-type GitSource struct {
-	Name, ResourceVersion string
-	URL                   string
-	// Ref is the full name of the ref that Flux follows when there is no pin, such as refs/heads/main. It is empty for
-	// a semver range.
-	Ref string
-	// OptedIn is true if the GitRepository has the label that allows a Wavefront to pin it.
-	OptedIn bool
-	// Fetched is the commit of the source's artifact.
-	Fetched string
-	// Failure is the message of the Ready condition, if that is False.
-	Failure   string
-	Suspended bool
-
-	// Pin is spec.ref.commit.
-	Pin string
-	// PinnedByWavefront is true if there is a pin, and the Wavefronts' field manager is its only owner.
-	PinnedByWavefront bool
-	// Holder names the other field managers that have pinned the source or, failing that, have suspended it.
-	// A source with a Holder is on hold, and no Wavefront moves it.
-	Holder string
-	// HasWavefrontFields is true if the Wavefronts' field manager owns any field. Its annotations remain when someone else takes
-	// over the pin.
-	HasWavefrontFields bool
-	// These three come from the annotations of the last PinWrite. They are empty unless HasWavefrontFields is true.
-	Wavefront, Previous string
-	PinnedAt            time.Time
-
-	// WritePending is true from the start of a PinWrite until the watch has delivered the result.
-	WritePending bool
-	// WriteError says why the last PinWrite for this resourceVersion has failed.
-	WriteError string
-}
-
 // userInURL matches the user name and the password in a URL.
 var userInURL = regexp.MustCompile(`://[^/\s]*@`)
 
@@ -128,8 +68,8 @@ func parseNode(object *unstructured.Unstructured) *Node {
 
 // parseSource reads a GitRepository, which must still have its managedFields. An object that cannot be decoded becomes a
 // failed source.
-func parseSource(object *unstructured.Unstructured) *GitSource {
-	s := &GitSource{
+func parseSource(object *unstructured.Unstructured) *Source {
+	s := &Source{
 		Name:            object.GetNamespace() + "/" + object.GetName(),
 		ResourceVersion: object.GetResourceVersion(),
 		OptedIn:         object.GetLabels()[v1alpha1.PinnedLabel] == "true",

@@ -14,7 +14,7 @@ import (
 // A cluster without Flux is no error: its Snapshot is empty.
 type Watch struct {
 	nodes   *fluxInformer[Node]
-	sources *fluxInformer[GitSource]
+	sources *fluxInformer[Source]
 	writer  *pinWriter
 }
 
@@ -51,7 +51,7 @@ func (w *Watch) Snapshot() (_ Snapshot, listed bool, _ error) {
 	}
 	sources = w.writer.withWriteState(sources)
 	slices.SortFunc(nodes, func(a, b *Node) int { return strings.Compare(a.Name, b.Name) })
-	slices.SortFunc(sources, func(a, b *GitSource) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(sources, func(a, b *Source) int { return strings.Compare(a.Name, b.Name) })
 	return Snapshot{Nodes: nodes, Sources: sources}, true, nil
 }
 

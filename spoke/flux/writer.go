@@ -50,7 +50,7 @@ func newPinWriter(lifetime context.Context, pins PinClient, changed func()) *pin
 
 // withWriteState returns the sources with WritePending and WriteError set. The cached sources are left unchanged.
 // It forgets the attempts whose source has since changed or disappeared.
-func (w *pinWriter) withWriteState(cached []*GitSource) (sources []*GitSource) {
+func (w *pinWriter) withWriteState(cached []*Source) (sources []*Source) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	unresolved := map[string]writeAttempt{}

@@ -55,8 +55,8 @@ func TestOnlyAFailedWriteIsRepeatedOnTheSameVersion(t *testing.T) {
 					writer.submit([]PinWrite{{Source: "flux/app", ResourceVersion: "1", Commit: "a"}}, func(PinWrite) { written = true })
 					synctest.Wait()
 				}
-				stateAt := func(version string) *GitSource {
-					return writer.withWriteState([]*GitSource{{Name: "flux/app", ResourceVersion: version}})[0]
+				stateAt := func(version string) *Source {
+					return writer.withWriteState([]*Source{{Name: "flux/app", ResourceVersion: version}})[0]
 				}
 
 				submit()
@@ -69,7 +69,7 @@ func TestOnlyAFailedWriteIsRepeatedOnTheSameVersion(t *testing.T) {
 				time.Sleep(RetryPause)
 				submit()
 				require.Equal(t, c.failed, stub.applies == 2)
-				require.Equal(t, &GitSource{Name: "flux/app", ResourceVersion: "2"}, stateAt("2"))
+				require.Equal(t, &Source{Name: "flux/app", ResourceVersion: "2"}, stateAt("2"))
 			})
 		})
 	}

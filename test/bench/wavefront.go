@@ -33,7 +33,7 @@ func graphFleet() wavefront.DecisionInput {
 		for j := range graphNodes {
 			name := fmt.Sprintf("flux-system/node-%02d", j)
 			c.Snapshot.Nodes = append(c.Snapshot.Nodes, &flux.Node{Name: name, Source: name, DependsOn: slices.Clone(names[max(j-2, 0):]), Applied: "a", GenerationObserved: true, Ready: true})
-			c.Snapshot.Sources = append(c.Snapshot.Sources, &flux.GitSource{
+			c.Snapshot.Sources = append(c.Snapshot.Sources, &flux.Source{
 				Name: name, URL: fmt.Sprint("https://git.example.com/", j%graphRepositories), Ref: benchRef, OptedIn: true, Fetched: "a", Pin: "a", PinnedByWavefront: true, HasWavefrontFields: true, Wavefront: "bench",
 			})
 			names = append(names, name)

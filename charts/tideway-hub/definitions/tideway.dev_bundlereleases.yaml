@@ -120,8 +120,9 @@ spec:
                 - type: integer
                 - type: string
                 default: 10%
-                description: 'MaxConcurrent is how many clusters may change at a time:
-                  a number, or a percentage that is rounded up.'
+                description: |-
+                  MaxConcurrent is how many clusters of a wave may change at a time, unless the wave has its own limit: a number, or a
+                  percentage that is rounded up.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: maxConcurrent must be a number from 1, or from 1% to 100%
@@ -406,6 +407,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              onFailure:
+                default: Halt
+                description: OnFailure says whether a revision that fails is only
+                  stopped (Halt), or also taken back (Rollback).
+                enum:
+                - Halt
+                - Rollback
+                type: string
               serviceAccountName:
                 description: ServiceAccountName is the default for the modules that
                   name no ServiceAccount.
@@ -415,6 +424,216 @@ spec:
               suspend:
                 description: Suspend stops the rollout, and suspends every ModuleRelease.
                 type: boolean
+              waves:
+                description: |-
+                  Waves get a revision one after another. A cluster belongs to the first wave that selects it. Omitted: the
+                  production clusters go after all others.
+                items:
+                  description: Wave is a group of clusters that get a revision together.
+                    Wavefronts, BundleReleases and Blueprints share it.
+                  properties:
+                    checks:
+                      description: Checks have to pass at least once while the whole
+                        wave runs a revision, and throughout the soak.
+                      items:
+                        description: Check is a measurement that decides, besides
+                          the health of the objects, whether a wave is healthy.
+                        properties:
+                          name:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          prometheus:
+                            description: PrometheusQuery passes if it returns samples,
+                              and all of them are numbers other than zero.
+                            properties:
+                              query:
+                                description: Query is an instant query in PromQL.
+                                maxLength: 4096
+                                minLength: 1
+                                type: string
+                              secretRef:
+                                description: |-
+                                  SecretRef names a Secret with either token, or username and password. It may also hold ca.crt. The Secret of a
+                                  Wavefront is in the hub's own namespace.
+                                properties:
+                                  group:
+                                    enum:
+                                    - ""
+                                    type: string
+                                  kind:
+                                    enum:
+                                    - Secret
+                                    type: string
+                                  name:
+                                    description: Name of the Secret.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              url:
+                                description: URL is the address of the Prometheus
+                                  server, without /api/v1/query.
+                                maxLength: 512
+                                pattern: ^https?://[^/@?# ]+(/[^?# ]*)?$
+                                type: string
+                            required:
+                            - query
+                            - url
+                            type: object
+                        required:
+                        - name
+                        - prometheus
+                        type: object
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    clusterSelector:
+                      description: ClusterSelector selects ClusterProviders by their
+                        labels. {} selects them all.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    maxConcurrent:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: |-
+                        MaxConcurrent is how many clusters of the wave may be changing at a time: a number, or a percentage that is rounded up.
+                        Omitted: spec.maxConcurrent, in the kinds that have it, and otherwise 10%.
+                      pattern: ^([1-9][0-9]?|100)%$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: maxConcurrent must be a number from 1, or from 1%
+                          to 100%
+                        rule: type(self) != int || self > 0
+                    maxUnavailable:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: |-
+                        MaxUnavailable is how many clusters of the wave may be unreachable without stopping later waves: a number, or a
+                        percentage that is rounded down. Omitted: none.
+                      pattern: ^([1-9]?[0-9]|100)%$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: maxUnavailable must be a number from 0, or from 0%
+                          to 100%
+                        rule: type(self) != int || self >= 0
+                    name:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    requireApproval:
+                      description: RequireApproval lets the wave take only revisions
+                        that a RolloutApproval or a ReleaseApproval names.
+                      type: boolean
+                    soak:
+                      description: |-
+                        Soak is how long every cluster of the wave has to be seen healthy with a revision before the next wave may take that
+                        revision. Omitted: no wait.
+                      maxLength: 32
+                      pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at least 1s
+                        rule: duration(self) >= duration('1s')
+                    windows:
+                      description: 'Windows say when a cluster of the wave may start
+                        to change. Omitted: at any time.'
+                      items:
+                        description: Window is a recurring period. A wave with Allow
+                          windows changes only inside one of them, and a Deny window
+                          always wins.
+                        properties:
+                          duration:
+                            description: Duration is how long the window lasts.
+                            maxLength: 32
+                            pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 1s
+                              rule: duration(self) >= duration('1s')
+                          kind:
+                            description: WindowKind says whether a window allows changes
+                              or forbids them.
+                            enum:
+                            - Allow
+                            - Deny
+                            type: string
+                          schedule:
+                            description: Schedule is a cron schedule with five fields.
+                              It gives the times at which the window begins.
+                            maxLength: 128
+                            minLength: 1
+                            type: string
+                          timeZone:
+                            description: 'TimeZone is the name of the schedule''s
+                              time zone, such as Europe/Berlin. Omitted: UTC.'
+                            maxLength: 64
+                            type: string
+                        required:
+                        - duration
+                        - kind
+                        - schedule
+                        type: object
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - clusterSelector
+                  - name
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             required:
             - clusterSelector
             - modules
@@ -424,6 +643,40 @@ spec:
               observedGeneration: -1
             description: BundleReleaseStatus summarizes the bundle's ModuleReleases.
             properties:
+              blocked:
+                description: Blocked lists the first 100 problems that stop the rollout
+                  until someone acts, sorted by wave and cluster.
+                items:
+                  description: Blockage is a problem that stops a part of the rollout.
+                  properties:
+                    cluster:
+                      type: string
+                    fix:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    source:
+                      description: Source is a GitRepository as namespace/name, or
+                        another kind of source as kind/namespace/name.
+                      type: string
+                    via:
+                      description: Via is the chain of dependsOn from a Kustomization
+                        of Source to the Kustomization that causes the problem.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    wave:
+                      type: string
+                  required:
+                  - fix
+                  - message
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               clusters:
                 default: 0
                 description: Clusters is the number of clusters that are selected.
@@ -558,18 +811,176 @@ spec:
                 description: OrphanedClusters is the number of names in Orphaned.
                 format: int32
                 type: integer
+              phase:
+                description: WavefrontPhase summarizes a rollout.
+                type: string
               readyClusters:
                 default: 0
                 description: ReadyClusters is the number of updated clusters that
                   are Ready.
                 format: int32
                 type: integer
+              revision:
+                description: Revision is the latest revision.
+                type: string
+              revisions:
+                description: Revisions lists the last 10 revisions, and older revisions
+                  that a wave or a cluster still needs, newest last.
+                items:
+                  description: Revision is one state of all that decides what the
+                    clusters of a BundleRelease or a Blueprint get.
+                  properties:
+                    completed:
+                      description: Completed is true once the revision has passed
+                        the last wave. It is never rolled back automatically after
+                        that.
+                      type: boolean
+                    description:
+                      description: Description names the versions of the modules,
+                        or the commits and digests of the sources.
+                      type: string
+                    expeditedBy:
+                      description: ExpeditedBy names who has let the revision skip
+                        the soaks and the windows.
+                      type: string
+                    firstSeen:
+                      format: date-time
+                      type: string
+                    generation:
+                      description: Generation is the generation of the spec from which
+                        the revision was made.
+                      format: int64
+                      type: integer
+                    id:
+                      type: string
+                    lastRetry:
+                      description: LastRetry is the name of the last approval with
+                        the action Retry that the hub has acted on.
+                      type: string
+                    withdrawn:
+                      description: Withdrawn is set while the revision may reach no
+                        further cluster.
+                      properties:
+                        message:
+                          type: string
+                        reason:
+                          description: Reason is Rejected, RolledBack or Undone. The
+                            first two also take back the clusters that run the revision.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                  required:
+                  - firstSeen
+                  - id
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               updatedClusters:
                 default: 0
                 description: UpdatedClusters is the number of selected clusters that
-                  the rollout has reached.
+                  the latest revision has reached.
                 format: int32
                 type: integer
+              waves:
+                items:
+                  description: RevisionWave is the progress of one wave of a BundleRelease
+                    or a Blueprint.
+                  properties:
+                    approvedBy:
+                      description: ApprovedBy names who has approved Revision for
+                        this wave.
+                      type: string
+                    awaitingApproval:
+                      description: AwaitingApproval is the newest revision that the
+                        wave could take if it had a ReleaseApproval.
+                      type: string
+                    checks:
+                      description: Checks has the latest result of each check, while
+                        the checks run.
+                      items:
+                        description: CheckStatus is the latest result of a check.
+                        properties:
+                          message:
+                            description: Message says why the check has not passed.
+                            type: string
+                          name:
+                            type: string
+                          passed:
+                            type: boolean
+                        required:
+                        - name
+                        - passed
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    clusters:
+                      format: int32
+                      type: integer
+                    inMotion:
+                      format: int32
+                      type: integer
+                    name:
+                      type: string
+                    opensAt:
+                      description: OpensAt is when the wave's windows next allow a
+                        change. It is set while a cluster is waiting for that.
+                      format: date-time
+                      type: string
+                    passed:
+                      description: Passed lists the last 10 revisions that have completed
+                        their soak in this wave, newest last.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    revision:
+                      description: Revision is the revision that the wave's clusters
+                        are being moved to.
+                      type: string
+                    running:
+                      description: Running groups the wave's clusters by the revision
+                        that they have been given.
+                      items:
+                        description: RevisionClusters lists the clusters that have
+                          one revision. A status names at most 5,000 clusters in all.
+                        properties:
+                          clusters:
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          count:
+                            format: int32
+                            type: integer
+                          revision:
+                            type: string
+                        required:
+                        - count
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    soakingSince:
+                      description: SoakingSince is the time since which every cluster
+                        of the wave has been seen healthy with Revision.
+                      format: date-time
+                      type: string
+                    unhealthy:
+                      format: int32
+                      type: integer
+                    unreachable:
+                      format: int32
+                      type: integer
+                  required:
+                  - clusters
+                  - inMotion
+                  - name
+                  - unhealthy
+                  - unreachable
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

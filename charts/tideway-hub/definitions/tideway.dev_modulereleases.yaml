@@ -200,6 +200,54 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
+              revision:
+                description: Revision is set by the BundleRelease that has created
+                  this object. Leave it out otherwise.
+                properties:
+                  id:
+                    description: RevisionID is the keyed digest that names a revision
+                      of a BundleRelease or a Blueprint.
+                    maxLength: 16
+                    pattern: ^[0-9a-f]{16}$
+                    type: string
+                  rolledBackFrom:
+                    description: RolledBackFrom is the newer revision from which the
+                      cluster was taken back. The child keeps that revision's Secrets.
+                    maxLength: 16
+                    pattern: ^[0-9a-f]{16}$
+                    type: string
+                  sources:
+                    description: Sources says what the refs of a Blueprint's sources
+                      stood for in this revision.
+                    items:
+                      description: ResolvedSource is the commit or the digest to which
+                        the ref of a Blueprint's source has resolved.
+                      properties:
+                        commit:
+                          maxLength: 64
+                          type: string
+                        digest:
+                          maxLength: 255
+                          type: string
+                        name:
+                          maxLength: 55
+                          type: string
+                        tag:
+                          description: Tag is the tag that a semver range has resolved
+                            to.
+                          maxLength: 255
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - id
+                type: object
               serviceAccountName:
                 description: ServiceAccountName is the account that acts on the spoke,
                   in the namespace there that is named like the release's own.
@@ -342,6 +390,26 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              health:
+                description: Health is kept for the BundleRelease that has created
+                  this object.
+                properties:
+                  brokeAt:
+                    description: BrokeAt is when a check last found the child unhealthy
+                      after it had been healthy.
+                    format: date-time
+                    type: string
+                  checkedAt:
+                    description: CheckedAt is the time of the first successful check
+                      that answers the parent's latest request.
+                    format: date-time
+                    type: string
+                  since:
+                    description: Since is when the current, unbroken run of successful
+                      checks began.
+                    format: date-time
+                    type: string
+                type: object
               history:
                 description: History lists the last 10 attempts, newest first. An
                   attempt that repeats the one before it is not listed again.

@@ -36,7 +36,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Wavefront pins Flux's GitRepositories to commits, and moves the pins forward in order: by dependency within a cluster,
+          Wavefront pins Flux's sources to commits or digests, and moves the pins forward in order: by dependency within a cluster,
           and in waves across clusters.
         properties:
           apiVersion:
@@ -125,6 +125,14 @@ spec:
                 - Shadow
                 - Enforce
                 type: string
+              onFailure:
+                default: Halt
+                description: OnFailure says whether a revision that fails is only
+                  stopped (Halt), or also taken back (Rollback).
+                enum:
+                - Halt
+                - Rollback
+                type: string
               poll:
                 default: {}
                 description: Poll says how new commits are found.
@@ -166,10 +174,10 @@ spec:
                       - urlPrefix
                       type: object
                       x-kubernetes-validations:
-                      - message: urlPrefix must be https://, http:// or ssh:// with
-                          a host; a password goes in secretRef
-                        rule: 'self.urlPrefix.matches(''^(https?://|ssh://([^/@: ]+@)?)[^/@
-                          ]+(/[^ ]*)?$'')'
+                      - message: urlPrefix must be https://, http://, ssh:// or oci://
+                          with a host; a password goes in secretRef
+                        rule: 'self.urlPrefix.matches(''^((https?|oci)://|ssh://([^/@:
+                          ]+@)?)[^/@ ]+(/[^ ]*)?$'')'
                     maxItems: 64
                     type: array
                     x-kubernetes-list-map-keys:
@@ -198,11 +206,72 @@ spec:
                 type: boolean
               waves:
                 description: |-
-                  Waves get a commit one after another. A cluster belongs to the first wave that selects it. Omitted: each cluster goes at
-                  its own pace.
+                  Waves get a commit one after another. A cluster belongs to the first wave that selects it. Omitted: the
+                  production clusters go after all others.
                 items:
-                  description: Wave is a group of clusters that get a commit together.
+                  description: Wave is a group of clusters that get a revision together.
+                    Wavefronts, BundleReleases and Blueprints share it.
                   properties:
+                    checks:
+                      description: Checks have to pass at least once while the whole
+                        wave runs a revision, and throughout the soak.
+                      items:
+                        description: Check is a measurement that decides, besides
+                          the health of the objects, whether a wave is healthy.
+                        properties:
+                          name:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          prometheus:
+                            description: PrometheusQuery passes if it returns samples,
+                              and all of them are numbers other than zero.
+                            properties:
+                              query:
+                                description: Query is an instant query in PromQL.
+                                maxLength: 4096
+                                minLength: 1
+                                type: string
+                              secretRef:
+                                description: |-
+                                  SecretRef names a Secret with either token, or username and password. It may also hold ca.crt. The Secret of a
+                                  Wavefront is in the hub's own namespace.
+                                properties:
+                                  group:
+                                    enum:
+                                    - ""
+                                    type: string
+                                  kind:
+                                    enum:
+                                    - Secret
+                                    type: string
+                                  name:
+                                    description: Name of the Secret.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              url:
+                                description: URL is the address of the Prometheus
+                                  server, without /api/v1/query.
+                                maxLength: 512
+                                pattern: ^https?://[^/@?# ]+(/[^?# ]*)?$
+                                type: string
+                            required:
+                            - query
+                            - url
+                            type: object
+                        required:
+                        - name
+                        - prometheus
+                        type: object
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
                     clusterSelector:
                       description: ClusterSelector selects ClusterProviders by their
                         labels. {} selects them all.
@@ -256,7 +325,7 @@ spec:
                       - type: string
                       description: |-
                         MaxConcurrent is how many clusters of the wave may be changing at a time: a number, or a percentage that is rounded up.
-                        Omitted: 10%.
+                        Omitted: spec.maxConcurrent, in the kinds that have it, and otherwise 10%.
                       pattern: ^([1-9][0-9]?|100)%$
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
@@ -281,19 +350,61 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     requireApproval:
-                      description: RequireApproval lets the wave take only commits
-                        that a RolloutApproval names.
+                      description: RequireApproval lets the wave take only revisions
+                        that a RolloutApproval or a ReleaseApproval names.
                       type: boolean
                     soak:
                       description: |-
-                        Soak is how long every cluster of the wave has to run a commit and be healthy before the next wave may take that commit.
-                        Omitted: no wait.
+                        Soak is how long every cluster of the wave has to be seen healthy with a revision before the next wave may take that
+                        revision. Omitted: no wait.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                       type: string
                       x-kubernetes-validations:
                       - message: must be at least 1s
                         rule: duration(self) >= duration('1s')
+                    windows:
+                      description: 'Windows say when a cluster of the wave may start
+                        to change. Omitted: at any time.'
+                      items:
+                        description: Window is a recurring period. A wave with Allow
+                          windows changes only inside one of them, and a Deny window
+                          always wins.
+                        properties:
+                          duration:
+                            description: Duration is how long the window lasts.
+                            maxLength: 32
+                            pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 1s
+                              rule: duration(self) >= duration('1s')
+                          kind:
+                            description: WindowKind says whether a window allows changes
+                              or forbids them.
+                            enum:
+                            - Allow
+                            - Deny
+                            type: string
+                          schedule:
+                            description: Schedule is a cron schedule with five fields.
+                              It gives the times at which the window begins.
+                            maxLength: 128
+                            minLength: 1
+                            type: string
+                          timeZone:
+                            description: 'TimeZone is the name of the schedule''s
+                              time zone, such as Europe/Berlin. Omitted: UTC.'
+                            maxLength: 64
+                            type: string
+                        required:
+                        - duration
+                        - kind
+                        - schedule
+                        type: object
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-type: atomic
                   required:
                   - clusterSelector
                   - name
@@ -328,7 +439,8 @@ spec:
                     reason:
                       type: string
                     source:
-                      description: Source is a GitRepository, as namespace/name.
+                      description: Source is a GitRepository as namespace/name, or
+                        another kind of source as kind/namespace/name.
                       type: string
                     via:
                       description: Via is the chain of dependsOn from a Kustomization
@@ -539,14 +651,42 @@ spec:
                         properties:
                           commit:
                             type: string
+                          completed:
+                            description: Completed is true once the revision has passed
+                              the last wave. It is never rolled back automatically
+                              after that.
+                            type: boolean
                           dropped:
                             description: Dropped is true if the ref has been reset
                               to an earlier commit, and has not pointed to this commit
                               since.
                             type: boolean
+                          expeditedBy:
+                            description: ExpeditedBy names who has let the revision
+                              skip the soaks and the windows.
+                            type: string
                           firstSeen:
                             format: date-time
                             type: string
+                          lastRetry:
+                            description: LastRetry is the name of the last approval
+                              with the action Retry that the hub has acted on.
+                            type: string
+                          withdrawn:
+                            description: Withdrawn is set while the revision may reach
+                              no further cluster.
+                            properties:
+                              message:
+                                type: string
+                              reason:
+                                description: Reason is Rejected, RolledBack or Undone.
+                                  The first two also take back the clusters that run
+                                  the revision.
+                                type: string
+                            required:
+                            - message
+                            - reason
+                            type: object
                         required:
                         - commit
                         - firstSeen
@@ -569,6 +709,10 @@ spec:
                         description: RefWave is the progress of one wave with one
                           ref.
                         properties:
+                          approvedBy:
+                            description: ApprovedBy names who has approved Commit
+                              for this wave.
+                            type: string
                           awaitingApproval:
                             description: AwaitingApproval is the newest commit that
                               the wave could take if it had a RolloutApproval.
@@ -612,7 +756,7 @@ spec:
                             x-kubernetes-list-type: atomic
                           soakingSince:
                             description: SoakingSince is the time since which every
-                              cluster of the wave has run Commit and been healthy.
+                              cluster of the wave has been seen healthy with Commit.
                             format: date-time
                             type: string
                         required:
@@ -653,8 +797,28 @@ spec:
                 x-kubernetes-list-type: atomic
               waves:
                 items:
-                  description: WaveStatus counts the clusters of a wave.
+                  description: WaveStatus counts the clusters of a wave, and shows
+                    its checks and its windows.
                   properties:
+                    checks:
+                      description: Checks has the latest result of each check, while
+                        the checks run.
+                      items:
+                        description: CheckStatus is the latest result of a check.
+                        properties:
+                          message:
+                            description: Message says why the check has not passed.
+                            type: string
+                          name:
+                            type: string
+                          passed:
+                            type: boolean
+                        required:
+                        - name
+                        - passed
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     clusters:
                       format: int32
                       type: integer
@@ -662,6 +826,11 @@ spec:
                       format: int32
                       type: integer
                     name:
+                      type: string
+                    opensAt:
+                      description: OpensAt is when the wave's windows next allow a
+                        change. It is set while a cluster is waiting for that.
+                      format: date-time
                       type: string
                     unhealthy:
                       format: int32

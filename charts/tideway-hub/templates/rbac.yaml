@@ -1,4 +1,4 @@
-{{- define "tideway.kinds" }}clusterproviders clusterpolicies gitproviders gittargets fleettargets watchrules clusterwatchrules commitrequests modulereleases releases bundlereleases blueprints wavefronts rolloutapprovals{{ end }}
+{{- define "tideway.kinds" }}clusterproviders clusterpolicies gitproviders gittargets fleettargets watchrules clusterwatchrules commitrequests modulereleases releases bundlereleases blueprints wavefronts rolloutapprovals releaseapprovals{{ end }}
 {{- $kinds := include "tideway.kinds" . | splitList " " }}
 apiVersion: v1
 kind: ServiceAccount

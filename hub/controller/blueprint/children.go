@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/blueprint"
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/internal/phrase"
@@ -55,7 +56,7 @@ func (f *fleetBlueprint) withParentSettings(stored *v1alpha1.Blueprint, cluster 
 	}
 	child.Spec.Suspend = parent.Spec.Suspend
 	child.Spec.ApprovedUpgrade = parent.Spec.ApprovedUpgrade
-	rollout.Adopt(parent, v1alpha1.BlueprintKind, child)
+	delivery.AdoptChild(parent, v1alpha1.BlueprintKind, child)
 	return child
 }
 
@@ -107,7 +108,7 @@ func (f *fleetBlueprint) writeChild(ctx context.Context, cluster string) error {
 	if err := f.client.Update(ctx, child); err != nil {
 		return err
 	}
-	return rollout.Delete(ctx, f.client, child)
+	return delivery.DeleteChild(ctx, f.client, child)
 }
 
 func (f *fleetBlueprint) newChild(cluster string) *v1alpha1.Blueprint {
@@ -119,7 +120,7 @@ func (f *fleetBlueprint) newChild(cluster string) *v1alpha1.Blueprint {
 		},
 		Spec: f.childSpec(cluster),
 	}
-	rollout.Adopt(f.parent, v1alpha1.BlueprintKind, child)
+	delivery.AdoptChild(f.parent, v1alpha1.BlueprintKind, child)
 	return child
 }
 
@@ -127,7 +128,7 @@ func (f *fleetBlueprint) newChild(cluster string) *v1alpha1.Blueprint {
 func (f *fleetBlueprint) orphanChildren(ctx context.Context, clusters sets.Set[string]) error {
 	for cluster := range clusters {
 		child := f.children[cluster]
-		if err := rollout.Orphan(ctx, f.client, child, child.Spec.DeletionPolicy); err != nil {
+		if err := delivery.OrphanChild(ctx, f.client, child, child.Spec.DeletionPolicy); err != nil {
 			return fmt.Errorf("orphan Blueprint %s: %w", child.Name, err)
 		}
 	}

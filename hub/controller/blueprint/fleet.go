@@ -90,7 +90,7 @@ func observeFleet(ctx context.Context, c client.Client, b *v1alpha1.Blueprint) (
 		if child.Name != blueprint.ChildName(b.Name, child.GetClusterName()) {
 			continue
 		}
-		if b.DeletionTimestamp == nil || rollout.DeletedWithParent(child, b) {
+		if b.DeletionTimestamp == nil || delivery.DeletedWithParent(child, b) {
 			f.children[child.GetClusterName()] = child
 		}
 	}
@@ -157,12 +157,12 @@ func (f *fleetBlueprint) progress() (clusters []*rollout.ClusterProgress) {
 		}
 
 		childDeleting := child.DeletionTimestamp != nil
-		c.Health, c.Cause = rollout.HealthOf(child)
-		if childDeleting && c.Health <= rollout.Suspended {
-			c.Health, c.Cause = rollout.Progressing, rollout.InProgress("deleting")
+		c.Health, c.Cause = delivery.HealthOf(child)
+		if childDeleting && c.Health <= delivery.Suspended {
+			c.Health, c.Cause = delivery.Progressing, delivery.InProgress("deleting")
 		}
 		c.Outdated = !childDeleting && (tearingDown || !equality.Semantic.DeepEqual(child.Spec, f.childSpec(provider.Name)))
-		c.Failed = c.Health >= rollout.Failing || c.Health == rollout.Progressing && child.Status.LastFailure != ""
+		c.Failed = c.Health >= delivery.Failing || c.Health == delivery.Progressing && child.Status.LastFailure != ""
 		// A child has a deadline for as long as its layers are on their way to Ready.
 		c.Unverified = !tearingDown && (child.Status.LastFailure != "" || child.Status.Deadline != nil)
 		if tearingDown && c.CannotUpdate != nil {

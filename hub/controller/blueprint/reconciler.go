@@ -21,7 +21,6 @@ import (
 	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/blueprint"
 	"tideway.dev/tideway/hub/delivery/release"
-	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/internal/reconcile"
@@ -69,9 +68,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess
 		return index.Requests(ctx, r.client, &v1alpha1.BlueprintList{}, index.WithCluster(""))
 	})
 	return access.NewController(mgr, &v1alpha1.Blueprint{}, &v1alpha1.BlueprintList{}).
-		Watches(&v1alpha1.Blueprint{}, rollout.EnqueueParent(v1alpha1.BlueprintLabel)).
-		Watches(&v1alpha1.Blueprint{}, fleetBlueprints, builder.WithPredicates(rollout.OnlyDeletions)).
-		Watches(&v1alpha1.ClusterProvider{}, fleetBlueprints, builder.WithPredicates(rollout.ProviderChanged)).
+		Watches(&v1alpha1.Blueprint{}, delivery.EnqueueParent(v1alpha1.BlueprintLabel)).
+		Watches(&v1alpha1.Blueprint{}, fleetBlueprints, builder.WithPredicates(delivery.OnlyDeletions)).
+		Watches(&v1alpha1.ClusterProvider{}, fleetBlueprints, builder.WithPredicates(delivery.ProviderChanged)).
 		WatchesRawSource(r.reports.Source(index.Named)).
 		Complete(reconcile.NewLoop(mgr, r))
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/bundle"
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/delivery/values"
@@ -48,7 +49,7 @@ func newBundleCluster(
 		for _, stored := range obsolete {
 			c.addHealth(stored, stored.Spec.ReleaseName)
 		}
-	} else if len(obsolete) > 0 && c.progress.Health == rollout.Ready {
+	} else if len(obsolete) > 0 && c.progress.Health == delivery.Ready {
 		c.progress.Outdated = true
 	}
 	return c
@@ -56,18 +57,18 @@ func newBundleCluster(
 
 // addHealth takes one release into account in the cluster's progress.
 func (c *bundleCluster) addHealth(r *v1alpha1.ModuleRelease, releaseName v1alpha1.ObjectName) {
-	health, cause := rollout.HealthOf(r)
-	if health <= rollout.Suspended && isDeleting(r) {
-		health, cause = rollout.Progressing, rollout.InProgress("deleting")
+	health, cause := delivery.HealthOf(r)
+	if health <= delivery.Suspended && isDeleting(r) {
+		health, cause = delivery.Progressing, delivery.InProgress("deleting")
 	}
 	// Suspending a module takes it out of the rollout, so a suspended release does not keep its cluster from being Ready.
-	if health > c.progress.Health && health != rollout.Suspended {
+	if health > c.progress.Health && health != delivery.Suspended {
 		c.progress.Health = health
 		c.progress.Cause = problem.New(cause.Reason, "module %s: %s", releaseName, cause.Message)
 	}
 
 	lastAttemptFailed := len(r.Status.History) > 0 && r.Status.History[0].Reason != meta.SucceededReason
-	if health >= rollout.Failing || health == rollout.Progressing && lastAttemptFailed {
+	if health >= delivery.Failing || health == delivery.Progressing && lastAttemptFailed {
 		c.progress.Failed = true
 	}
 	// An attempt that could not reach the cluster says nothing against the spec.

@@ -62,9 +62,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, resolver VersionResolver) erro
 
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.BundleRelease{}).
-		Watches(&v1alpha1.ModuleRelease{}, rollout.EnqueueParent(v1alpha1.BundleLabel)).
-		Watches(&v1alpha1.ModuleRelease{}, bundlesIn(client.Object.GetNamespace), builder.WithPredicates(rollout.OnlyDeletions)).
-		Watches(&v1alpha1.ClusterProvider{}, allBundles, builder.WithPredicates(rollout.ProviderChanged)).
+		Watches(&v1alpha1.ModuleRelease{}, delivery.EnqueueParent(v1alpha1.BundleLabel)).
+		Watches(&v1alpha1.ModuleRelease{}, bundlesIn(client.Object.GetNamespace), builder.WithPredicates(delivery.OnlyDeletions)).
+		Watches(&v1alpha1.ClusterProvider{}, allBundles, builder.WithPredicates(delivery.ProviderChanged)).
 		Watches(&v1alpha1.ClusterPolicy{}, allBundles, specOrLabelsChanged).
 		Watches(&corev1.Namespace{}, bundlesIn(client.Object.GetName), specOrLabelsChanged).
 		WatchesRawSource(r.reports.Source(index.Named)).
@@ -182,7 +182,7 @@ func (r *reconciler) observe(ctx context.Context, b *v1alpha1.BundleRelease) (ob
 	}
 	for i := range releases.Items {
 		child := &releases.Items[i]
-		if b.DeletionTimestamp != nil && !rollout.DeletedWithParent(child, b) {
+		if b.DeletionTimestamp != nil && !delivery.DeletedWithParent(child, b) {
 			continue
 		}
 		cluster := child.GetClusterName()

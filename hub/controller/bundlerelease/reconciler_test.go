@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/bundle"
 	"tideway.dev/tideway/hub/delivery/module"
 	"tideway.dev/tideway/hub/delivery/rollout"
@@ -172,17 +173,17 @@ func TestTheProgressOfOneCluster(t *testing.T) {
 		},
 		"a retry still counts as failed": {
 			change: retryAfter(v1alpha1.ApplyFailedReason),
-			want:   rollout.ClusterProgress{Health: rollout.Progressing, Failed: true, Unverified: true},
+			want:   rollout.ClusterProgress{Health: delivery.Progressing, Failed: true, Unverified: true},
 		},
 		"an outage says nothing against the spec": {
 			change: retryAfter(v1alpha1.ClusterNotReadyReason),
-			want:   rollout.ClusterProgress{Health: rollout.Progressing, Failed: true},
+			want:   rollout.ClusterProgress{Health: delivery.Progressing, Failed: true},
 		},
 		"deleting a dropped module is an update": {dropped: true, want: rollout.ClusterProgress{Outdated: true}},
 		"a dropped module stays until the others are Ready": {
 			change:  func(_ *v1alpha1.BundleModule, web *v1alpha1.ModuleRelease) { status.Progressing(web, "") },
 			dropped: true,
-			want:    rollout.ClusterProgress{Health: rollout.Progressing},
+			want:    rollout.ClusterProgress{Health: delivery.Progressing},
 		},
 	} {
 		t.Run(why, func(t *testing.T) {

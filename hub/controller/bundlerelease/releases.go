@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/bundle"
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/rollout"
@@ -26,7 +27,7 @@ func (r *reconciler) propagateSettings(ctx context.Context, b *v1alpha1.BundleRe
 		for _, stored := range seen.releases[provider.Name] {
 			child := stored.DeepCopy()
 			bundle.SyncLifecycle(b, child)
-			rollout.Adopt(b, v1alpha1.BundleReleaseKind, child)
+			delivery.AdoptChild(b, v1alpha1.BundleReleaseKind, child)
 			if equality.Semantic.DeepEqual(stored, child) {
 				continue
 			}
@@ -114,7 +115,7 @@ func (r *reconciler) deleteReleases(ctx context.Context, releases []*v1alpha1.Mo
 		if dependencies.Has(child.Name) {
 			continue
 		}
-		if err := rollout.Delete(ctx, r.client, child); err != nil {
+		if err := delivery.DeleteChild(ctx, r.client, child); err != nil {
 			return fmt.Errorf("delete ModuleRelease %s: %w", child.Name, err)
 		}
 	}
@@ -125,7 +126,7 @@ func (r *reconciler) deleteReleases(ctx context.Context, releases []*v1alpha1.Mo
 func (r *reconciler) orphanReleases(ctx context.Context, seen observation, clusters sets.Set[string]) error {
 	for cluster := range clusters {
 		for _, child := range seen.releases[cluster] {
-			if err := rollout.Orphan(ctx, r.client, child, child.Spec.DeletionPolicy); err != nil {
+			if err := delivery.OrphanChild(ctx, r.client, child, child.Spec.DeletionPolicy); err != nil {
 				return fmt.Errorf("orphan ModuleRelease %s: %w", child.Name, err)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
@@ -18,14 +19,14 @@ func setStatus(b *v1alpha1.BundleRelease, versions resolvedVersions, clusters []
 // setDeletionStatus sets the conditions of a bundle that is being deleted. The bundle is Progressing, unless the deletion
 // of one of its releases is held up.
 func setDeletionStatus(b *v1alpha1.BundleRelease, seen observation) {
-	worst := rollout.Progressing
-	worstCause := rollout.InProgress("deleting from " + phrase.Count(len(seen.releases), "cluster"))
+	worst := delivery.Progressing
+	worstCause := delivery.InProgress("deleting from " + phrase.Count(len(seen.releases), "cluster"))
 	for _, provider := range seen.selected {
 		for _, child := range sortedByName(seen.releases[provider.Name]) {
-			health, cause := rollout.HealthOf(child)
-			if health == rollout.Suspended {
+			health, cause := delivery.HealthOf(child)
+			if health == delivery.Suspended {
 				// A suspended release does not finish its deletion until someone resumes it.
-				health = rollout.Failing
+				health = delivery.Failing
 			}
 			if isDeleting(child) && health > worst {
 				worst = health
@@ -33,5 +34,5 @@ func setDeletionStatus(b *v1alpha1.BundleRelease, seen observation) {
 			}
 		}
 	}
-	rollout.SetParentHealth(b, worst, worstCause)
+	delivery.SetParentHealth(b, worst, worstCause)
 }

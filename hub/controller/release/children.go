@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/release"
-	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/problem"
@@ -91,7 +91,7 @@ func deleteAllChildren(ctx context.Context, c client.Client, parent *v1alpha1.Re
 	if err != nil {
 		return nil, err
 	}
-	children = slices.DeleteFunc(children, func(child declaredChild) bool { return !rollout.DeletedWithParent(child.Conditioned, parent) })
+	children = slices.DeleteFunc(children, func(child declaredChild) bool { return !delivery.DeletedWithParent(child.Conditioned, parent) })
 	return deleteChildren(ctx, c, parent, children)
 }
 
@@ -113,12 +113,12 @@ func deleteChildren(
 		if child.kind == v1alpha1.ModuleReleaseKind && dependencies.Has(child.GetName()) {
 			continue
 		}
-		if err := rollout.Delete(ctx, writer, child.Conditioned); err != nil {
+		if err := delivery.DeleteChild(ctx, writer, child.Conditioned); err != nil {
 			return nil, fmt.Errorf("delete %s: %w", child, err)
 		}
 	}
 	for _, child := range children {
-		if health, cause := rollout.HealthOf(child); health != rollout.Ready && health != rollout.Progressing {
+		if health, cause := delivery.HealthOf(child); health != delivery.Ready && health != delivery.Progressing {
 			return problem.New(cause.Reason, "deleting %s: %s", child, cause.Message), nil
 		}
 	}
@@ -128,7 +128,7 @@ func deleteChildren(
 // prepareForDeletion passes the parent's deletion policy Orphan on to a child, and undoes suspendChildren.
 func prepareForDeletion(ctx context.Context, writer client.Writer, parent *v1alpha1.Release, child declaredChild) error {
 	if parent.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan && child.deletionPolicy != v1alpha1.DeletionPolicyOrphan {
-		if err := rollout.SetDeletionPolicy(ctx, writer, child.Conditioned, v1alpha1.DeletionPolicyOrphan); err != nil {
+		if err := delivery.SetDeletionPolicy(ctx, writer, child.Conditioned, v1alpha1.DeletionPolicyOrphan); err != nil {
 			return err
 		}
 	}
@@ -136,7 +136,7 @@ func prepareForDeletion(ctx context.Context, writer client.Writer, parent *v1alp
 	// suspended, but this child will not be applied again.
 	suspendedByParent := child.suspended && child.GetAnnotations()[release.DeclarationAnnotation] == ""
 	if suspendedByParent && !parent.Spec.Suspend {
-		return rollout.Patch(ctx, writer, child.Conditioned, `{"spec": {"suspend": false}}`)
+		return delivery.PatchChild(ctx, writer, child.Conditioned, `{"spec": {"suspend": false}}`)
 	}
 	return nil
 }
@@ -165,7 +165,7 @@ func suspendChildren(ctx context.Context, c client.Client, parent *v1alpha1.Rele
 		if child.suspended {
 			continue
 		}
-		if err := rollout.Patch(ctx, c, child.Conditioned, patch); err != nil {
+		if err := delivery.PatchChild(ctx, c, child.Conditioned, patch); err != nil {
 			return fmt.Errorf("suspend %s: %w", child, err)
 		}
 	}

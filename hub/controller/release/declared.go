@@ -14,7 +14,6 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/release"
-	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -74,12 +73,12 @@ func syncChildren(
 	}
 
 	retired, err := retireChildren(ctx, c, parent, existing, summary.names)
-	if err == nil && summary.health == rollout.Ready {
+	if err == nil && summary.health == delivery.Ready {
 		detected.problem, err = deleteChildren(ctx, c, parent, retired)
 	}
 	if err != nil {
 		// The Release is not Ready before the pruning has succeeded, even if the declared children are.
-		detected.children = &childSummary{names: summary.names, health: rollout.Progressing, cause: rollout.InProgress("pruning")}
+		detected.children = &childSummary{names: summary.names, health: delivery.Progressing, cause: delivery.InProgress("pruning")}
 		return detected, err
 	}
 	detected.children = &summary
@@ -91,17 +90,17 @@ func syncChildren(
 // because their child is missing or differs. Such a child counts as Progressing.
 func compareChildren(declared []*unstructured.Unstructured, existing []declaredChild) (_ childSummary, outdated []*unstructured.Unstructured) {
 	summary := childSummary{
-		health: rollout.Ready,
+		health: delivery.Ready,
 		cause:  problem.New(meta.SucceededReason, "%s ready", phrase.Count(len(declared), "declared release")),
 	}
 	for _, want := range declared {
 		name := want.GetKind() + "/" + want.GetName()
 		summary.names = append(summary.names, name)
 
-		health, cause := rollout.Progressing, rollout.InProgress("starting")
+		health, cause := delivery.Progressing, delivery.InProgress("starting")
 		i := slices.IndexFunc(existing, func(child declaredChild) bool { return child.String() == name })
 		if i >= 0 && matchesDeclaration(existing[i], want) {
-			health, cause = rollout.HealthOf(existing[i])
+			health, cause = delivery.HealthOf(existing[i])
 		} else {
 			outdated = append(outdated, want)
 		}

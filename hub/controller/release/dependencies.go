@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/release"
-	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/internal/graph"
 	"tideway.dev/tideway/internal/problem"
@@ -79,8 +79,8 @@ func checkDependencies(ctx context.Context, reader client.Reader, object release
 			return problem.New(v1alpha1.DependencyNotReadyReason,
 				"waiting for %s %s, which does not exist: create it, or remove it from spec.dependsOn", id.Kind, id.Name)
 		}
-		health, _ := rollout.HealthOf(dependency)
-		if health != rollout.Ready || dependency.GetDeletionTimestamp() != nil || lacksRevision(dependency, object, revision) {
+		health, _ := delivery.HealthOf(dependency)
+		if health != delivery.Ready || dependency.GetDeletionTimestamp() != nil || lacksRevision(dependency, object, revision) {
 			return problem.New(v1alpha1.DependencyNotReadyReason, "waiting for %s %s to be Ready", id.Kind, id.Name)
 		}
 	}

@@ -22,7 +22,6 @@ import (
 	"tideway.dev/tideway/hub/delivery/module"
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/release/fluxsource"
-	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/internal/reconcile"
@@ -83,8 +82,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess
 		moduleReleases.newController(mgr, &v1alpha1.ModuleRelease{}, &v1alpha1.ModuleReleaseList{}).
 			Complete(reconcile.NewLoop(mgr, moduleReleases)),
 		releases.newController(mgr, &v1alpha1.Release{}, &v1alpha1.ReleaseList{}).
-			Watches(&v1alpha1.ModuleRelease{}, rollout.EnqueueParent(v1alpha1.DeclaredByLabel)).
-			Watches(&v1alpha1.BundleRelease{}, rollout.EnqueueParent(v1alpha1.DeclaredByLabel)).
+			Watches(&v1alpha1.ModuleRelease{}, delivery.EnqueueParent(v1alpha1.DeclaredByLabel)).
+			Watches(&v1alpha1.BundleRelease{}, delivery.EnqueueParent(v1alpha1.DeclaredByLabel)).
 			Watches(&v1alpha1.ClusterProvider{}, withoutModule(mgr.GetClient()), builder.WithPredicates(delivery.SpecOrLabelsChanged)).
 			WatchesRawSource(sources.Changes.Source(usingSource)).
 			Complete(reconcile.NewLoop(mgr, releases)),

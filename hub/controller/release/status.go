@@ -9,7 +9,6 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/release"
-	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/phrase"
@@ -51,7 +50,7 @@ type childSummary struct {
 	// names are sorted, and have the form Kind/name.
 	names []string
 	// health and cause come from the worst child.
-	health rollout.Health
+	health delivery.Health
 	cause  *problem.Problem
 }
 
@@ -125,7 +124,7 @@ func setDetected(parent *v1alpha1.Release, detected detectedContents) {
 		// Storing the contents starts the next reconcile, which delivers the module.
 		status.Progressing(parent, "found a module")
 	case detected.children != nil:
-		rollout.SetParentHealth(parent, detected.children.health, detected.children.cause)
+		delivery.SetParentHealth(parent, detected.children.health, detected.children.cause)
 	}
 }
 

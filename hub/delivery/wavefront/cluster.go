@@ -96,7 +96,7 @@ func (d *decider) addSources(c *clusterGraph, selectedSources sets.Set[string]) 
 		if !claimed && !owned {
 			continue
 		}
-		s := &trackedSource{GitSource: live, cluster: c, nodes: nodesBySource[live.Name], owned: owned, unpinning: d.deleting() || !claimed}
+		s := &trackedSource{Source: live, cluster: c, nodes: nodesBySource[live.Name], owned: owned, unpinning: d.deleting() || !claimed}
 
 		if other := otherClaims[live.Name]; other != nil && isPinnable(live) {
 			if !s.unpinning && c.wave != nil {
@@ -116,7 +116,7 @@ func (d *decider) addSources(c *clusterGraph, selectedSources sets.Set[string]) 
 	}
 }
 
-func conflictBlockage(s *flux.GitSource, other *v1alpha1.Wavefront) *v1alpha1.Blockage {
+func conflictBlockage(s *flux.Source, other *v1alpha1.Wavefront) *v1alpha1.Blockage {
 	return &v1alpha1.Blockage{
 		Reason:  v1alpha1.SourceConflictReason,
 		Message: fmt.Sprintf("GitRepository %s is claimed by the Wavefront %s too", s.Name, other.Name),
@@ -125,10 +125,10 @@ func conflictBlockage(s *flux.GitSource, other *v1alpha1.Wavefront) *v1alpha1.Bl
 }
 
 // isPinnable reports whether a source has opted in by its label, and follows a single ref rather than a semver range.
-func isPinnable(s *flux.GitSource) bool { return s.OptedIn && s.Ref != "" }
+func isPinnable(s *flux.Source) bool { return s.OptedIn && s.Ref != "" }
 
 // owns reports whether a source has this Wavefront's annotations. Someone else may have taken over the pin since.
-func (d *decider) owns(s *flux.GitSource) bool { return s.HasWavefrontFields && s.Wavefront == d.Name }
+func (d *decider) owns(s *flux.Source) bool { return s.HasWavefrontFields && s.Wavefront == d.Name }
 
 // claimsOfOthers maps the name of each source on a cluster to another Wavefront that selects it. Where several do, a
 // Wavefront in the mode Enforce is preferred.

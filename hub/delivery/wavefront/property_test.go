@@ -102,7 +102,7 @@ func (r *invariantChecker) checkAncestors(c ObservedCluster, n *flux.Node, sourc
 }
 
 // checkWaves checks that the earlier waves and the approvals allow a source to move to a commit.
-func (r *invariantChecker) checkWaves(c ObservedCluster, s *flux.GitSource, commit string) {
+func (r *invariantChecker) checkWaves(c ObservedCluster, s *flux.Source, commit string) {
 	index := slices.IndexFunc(r.Spec.Waves, func(w v1alpha1.Wave) bool { return w.Name == c.Labels["wave"] })
 	if len(r.Spec.Waves) == 0 {
 		return
@@ -160,7 +160,7 @@ func (r *invariantChecker) check() {
 			s := sourceNamed(c, n.Source)
 			return s != nil && s.PinnedByWavefront && n.Applied != s.Pin
 		})
-		fetching := slices.ContainsFunc(c.Snapshot.Sources, func(s *flux.GitSource) bool { return s.PinnedByWavefront && s.Fetched != s.Pin })
+		fetching := slices.ContainsFunc(c.Snapshot.Sources, func(s *flux.Source) bool { return s.PinnedByWavefront && s.Fetched != s.Pin })
 		started[wave] = started[wave] || advances && !busy && !fetching
 		if busy || advances {
 			moving[wave]++

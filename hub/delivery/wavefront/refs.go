@@ -82,7 +82,7 @@ func (d *decider) addRef(key refKey, url string) *trackedRef {
 }
 
 // refOf returns the ref that a source follows, and adds the ref if it is new.
-func (d *decider) refOf(s *flux.GitSource) *trackedRef {
+func (d *decider) refOf(s *flux.Source) *trackedRef {
 	asWritten := refKey{s.URL, s.Ref}
 	if r := d.refsByURL[asWritten]; r != nil {
 		return r

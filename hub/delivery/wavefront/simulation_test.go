@@ -75,15 +75,15 @@ func (w *simulation) add(name, wave string, nodes ...nodeSpec) {
 			n.Applied = w.push(l.repository)
 		}
 		if sourceNamed(c, l.source) == nil {
-			source := &flux.GitSource{Name: l.source, URL: urlOf(l.repository), Ref: testRef, OptedIn: true, Fetched: n.Applied}
+			source := &flux.Source{Name: l.source, URL: urlOf(l.repository), Ref: testRef, OptedIn: true, Fetched: n.Applied}
 			c.Snapshot.Sources = append(c.Snapshot.Sources, source)
 		}
 	}
 	w.Clusters = append(w.Clusters, c)
 }
 
-func sourceNamed(c ObservedCluster, name string) *flux.GitSource {
-	if i := slices.IndexFunc(c.Snapshot.Sources, func(s *flux.GitSource) bool { return s.Name == name }); i >= 0 {
+func sourceNamed(c ObservedCluster, name string) *flux.Source {
+	if i := slices.IndexFunc(c.Snapshot.Sources, func(s *flux.Source) bool { return s.Name == name }); i >= 0 {
 		return c.Snapshot.Sources[i]
 	}
 	return nil
@@ -140,7 +140,7 @@ func (w *simulation) act(now func() bool) {
 			}
 		}
 		for _, n := range c.Snapshot.Nodes {
-			commit := cmp.Or(sourceNamed(c, n.Source), &flux.GitSource{}).Fetched
+			commit := cmp.Or(sourceNamed(c, n.Source), &flux.Source{}).Fetched
 			if !now() {
 				continue
 			}

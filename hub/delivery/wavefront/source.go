@@ -9,7 +9,7 @@ import (
 
 // trackedSource is a GitRepository that the Wavefront should pin, or that still has the Wavefront's pin or annotations.
 type trackedSource struct {
-	*flux.GitSource
+	*flux.Source
 	cluster *clusterGraph
 	// ref is nil if the source follows a semver range.
 	ref *trackedRef

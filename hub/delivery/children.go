@@ -1,4 +1,4 @@
-package rollout
+package delivery
 
 import (
 	"context"
@@ -15,9 +15,9 @@ import (
 	"tideway.dev/tideway/hub/delivery/release"
 )
 
-// Adopt makes the parent the controller of a child that has no controller, unless the parent is being deleted.
+// AdoptChild makes the parent the controller of a child that has no controller, unless the parent is being deleted.
 // It also copies the parent's reconcile request annotation to the child. It changes the child in memory only.
-func Adopt(parent client.Object, parentKind string, child client.Object) {
+func AdoptChild(parent client.Object, parentKind string, child client.Object) {
 	if parent.GetDeletionTimestamp() == nil && metav1.GetControllerOf(child) == nil {
 		child.SetOwnerReferences(append(child.GetOwnerReferences(), release.OwnerReference(parent, parentKind)))
 	}
@@ -34,18 +34,18 @@ func DeletedWithParent(child, parent client.Object) bool {
 
 // SetDeletionPolicy patches spec.deletionPolicy of a child, and no other field.
 func SetDeletionPolicy(ctx context.Context, writer client.Writer, child client.Object, policy v1alpha1.DeletionPolicy) error {
-	return Patch(ctx, writer, child, fmt.Sprintf(`{"spec": {"deletionPolicy": %q}}`, policy))
+	return PatchChild(ctx, writer, child, fmt.Sprintf(`{"spec": {"deletionPolicy": %q}}`, policy))
 }
 
-// Patch sends a JSON merge patch for a child. A child that is gone is no error. The child in memory is left unchanged,
+// PatchChild sends a JSON merge patch for a child. A child that is gone is no error. The child in memory is left unchanged,
 // so it may be shared with the cache.
-func Patch(ctx context.Context, writer client.Writer, child client.Object, patch string) error {
+func PatchChild(ctx context.Context, writer client.Writer, child client.Object, patch string) error {
 	scratch := child.DeepCopyObject().(client.Object)
 	return client.IgnoreNotFound(writer.Patch(ctx, scratch, client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 
-// Delete deletes a child, unless the child is already being deleted. It never deletes a newer object of the same name.
-func Delete(ctx context.Context, writer client.Writer, child client.Object) error {
+// DeleteChild deletes a child, unless the child is already being deleted. It never deletes a newer object of the same name.
+func DeleteChild(ctx context.Context, writer client.Writer, child client.Object) error {
 	if child.GetDeletionTimestamp() != nil {
 		return nil
 	}
@@ -53,13 +53,13 @@ func Delete(ctx context.Context, writer client.Writer, child client.Object) erro
 	return client.IgnoreNotFound(writer.Delete(ctx, scratch, client.Preconditions{UID: new(child.GetUID())}))
 }
 
-// Orphan deletes a child from the hub, and leaves the objects that the child has delivered on their cluster.
+// OrphanChild deletes a child from the hub, and leaves the objects that the child has delivered on their cluster.
 // To that end it first sets the child's deletion policy to Orphan, unless currentPolicy is Orphan already.
-func Orphan(ctx context.Context, writer client.Writer, child client.Object, currentPolicy v1alpha1.DeletionPolicy) error {
+func OrphanChild(ctx context.Context, writer client.Writer, child client.Object, currentPolicy v1alpha1.DeletionPolicy) error {
 	if currentPolicy != v1alpha1.DeletionPolicyOrphan {
 		if err := SetDeletionPolicy(ctx, writer, child, v1alpha1.DeletionPolicyOrphan); err != nil {
 			return err
 		}
 	}
-	return Delete(ctx, writer, child)
+	return DeleteChild(ctx, writer, child)
 }

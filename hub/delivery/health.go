@@ -1,4 +1,4 @@
-package rollout
+package delivery
 
 import (
 	"github.com/fluxcd/pkg/apis/meta"
