@@ -15,6 +15,10 @@ const (
 	BlueprintNamespaceLabel = "tideway.dev/blueprint-namespace"
 )
 
+// CredentialHostAnnotation on a hub Secret lists the hosts that may be sent the Secret as a Blueprint source's credentials
+// or certificates. The hosts are separated by commas, and each has its port if the source's URL has one.
+const CredentialHostAnnotation = "tideway.dev/host"
+
 // BlueprintSpec declares the layers of a platform, and the clusters that get it.
 // +kubebuilder:validation:XValidation:rule="has(self.clusterProviderRef) != has(self.clusterSelector)",message="set either clusterProviderRef or clusterSelector"
 // +kubebuilder:validation:XValidation:rule="has(self.clusterProviderRef) == has(oldSelf.clusterProviderRef)",message="a Blueprint cannot change between clusterProviderRef and clusterSelector"
@@ -130,6 +134,9 @@ type SourcePath string
 // +kubebuilder:validation:XValidation:rule="!has(self.ref) || (self.url.startsWith('oci://') ? !has(self.ref.branch) && !has(self.ref.commit) && !has(self.ref.name) : !has(self.ref.digest))",message="branch, commit and name are refs of Git, and digest is one of OCI"
 // +kubebuilder:validation:XValidation:rule="!has(self.insecure) || !self.insecure || self.url.startsWith('oci://')",message="insecure goes with an oci:// URL"
 // +kubebuilder:validation:XValidation:rule="self.url.matches('^((https?|oci)://|ssh://([^/@: ]+@)?)[^/@ ]+/[^ ]+$')",message="url must be https://, http://, ssh:// or oci:// with a host and a path; credentials go in secretRef"
+// +kubebuilder:validation:XValidation:rule="!has(self.certSecretRef) || self.url.startsWith('oci://')",message="certSecretRef goes with an oci:// URL; for Git, put ca.crt, tls.crt and tls.key into the Secret of secretRef"
+// +kubebuilder:validation:XValidation:rule="!has(self.provider) || self.provider != (self.url.startsWith('oci://') ? 'github' : 'gcp')",message="the provider github is for Git, and gcp is for OCI"
+// +kubebuilder:validation:XValidation:rule="!has(self.verify) || (self.url.startsWith('oci://') ? !has(self.verify.mode) : has(self.verify.secretRef) && !has(self.verify.provider) && !has(self.verify.matchOIDCIdentity) && !has(self.verify.trustedRootSecretRef))",message="verify takes mode and needs secretRef for Git; provider, matchOIDCIdentity and trustedRootSecretRef are for OCI"
 type BlueprintSource struct {
 	// +kubebuilder:validation:MaxLength=55
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
@@ -148,11 +155,26 @@ type BlueprintSource struct {
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
+	// CertSecretRef names a Secret in the Blueprint's namespace with ca.crt, tls.crt and tls.key for a registry.
+	// +optional
+	CertSecretRef *SecretReference `json:"certSecretRef,omitempty"`
+
+	// Provider is how Flux signs in to the host. Omitted: generic, which uses only secretRef.
+	// +kubebuilder:validation:Enum=generic;aws;azure;gcp;github
+	// +kubebuilder:validation:MaxLength=7
+	// +optional
+	Provider string `json:"provider,omitempty"`
+
+	// Verify makes Flux check signatures.
+	// +optional
+	Verify *SourceVerification `json:"verify,omitempty"`
+
 	// Insecure uses plain HTTP for a registry.
 	// +optional
 	Insecure bool `json:"insecure,omitempty"`
 
-	// Interval is how often Flux fetches the source.
+	// Interval is how often Flux fetches the source. For a Git source that is pinned to a commit, the default is replaced
+	// with a long interval, because Flux clones the whole history each time.
 	// +kubebuilder:default="1m"
 	// +optional
 	Interval Period `json:"interval,omitempty"`
@@ -167,6 +189,41 @@ type BlueprintSource struct {
 	// +listType=set
 	// +optional
 	CRDs []SourcePath `json:"crds,omitempty"`
+}
+
+// SourceVerification has the fields of spec.verify of Flux's GitRepository and OCIRepository.
+type SourceVerification struct {
+	// Mode says which Git objects have to be signed. Omitted: HEAD.
+	// +kubebuilder:validation:Enum=head;HEAD;Tag;TagAndHEAD
+	// +optional
+	Mode string `json:"mode,omitempty"`
+
+	// Provider is the tool that has signed an OCI artifact. Omitted: cosign.
+	// +kubebuilder:validation:Enum=cosign;notation
+	// +optional
+	Provider string `json:"provider,omitempty"`
+
+	// SecretRef names a Secret in the Blueprint's namespace that holds the trusted public keys.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// MatchOIDCIdentity lists the identities that may have signed an OCI artifact without a key.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	MatchOIDCIdentity []OIDCIdentity `json:"matchOIDCIdentity,omitempty"`
+
+	// TrustedRootSecretRef names a Secret in the Blueprint's namespace that holds Sigstore's trusted_root.json.
+	// +optional
+	TrustedRootSecretRef *SecretReference `json:"trustedRootSecretRef,omitempty"`
+}
+
+// OIDCIdentity matches the certificate of a keyless signature with two regular expressions.
+type OIDCIdentity struct {
+	// +kubebuilder:validation:MaxLength=512
+	Issuer string `json:"issuer"`
+	// +kubebuilder:validation:MaxLength=512
+	Subject string `json:"subject"`
 }
 
 // SourceRef picks a revision, with Flux's order of precedence.
@@ -252,10 +309,30 @@ type Layer struct {
 	// +optional
 	Interval Period `json:"interval,omitempty"`
 
+	// RetryInterval is how soon Flux tries a failed layer again. Omitted: 30s.
+	// +optional
+	RetryInterval Period `json:"retryInterval,omitempty"`
+
 	// Wait makes the layer Ready only once its objects are ready.
 	// +kubebuilder:default=true
 	// +optional
 	Wait *bool `json:"wait,omitempty"`
+
+	// HealthChecks are objects that have to be ready before the layer is Ready. They may be objects that the layer does not
+	// apply itself.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
+
+	// Prune can be set to false, so that none of the layer's objects is ever deleted: not when it leaves the source, not when
+	// the layer is removed, and not when the Blueprint is deleted. Omitted: true.
+	// +optional
+	Prune *bool `json:"prune,omitempty"`
+
+	// Decryption makes Flux decrypt the layer's files.
+	// +optional
+	Decryption *LayerDecryption `json:"decryption,omitempty"`
 
 	// Force lets Flux replace an object whose immutable field has changed.
 	// +optional
@@ -270,6 +347,35 @@ type Layer struct {
 	// removed.
 	// +optional
 	DestroyOnly bool `json:"destroyOnly,omitempty"`
+}
+
+// HealthCheck names an object on the spoke, as an entry of a Kustomization's spec.healthChecks does.
+type HealthCheck struct {
+	// +kubebuilder:validation:MaxLength=317
+	// +optional
+	APIVersion string `json:"apiVersion,omitempty"`
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// +optional
+	Namespace NamespaceName `json:"namespace,omitempty"`
+}
+
+// LayerDecryption has the fields of a Kustomization's spec.decryption.
+type LayerDecryption struct {
+	// +kubebuilder:validation:Enum=sops
+	Provider string `json:"provider"`
+
+	// SecretRef names a Secret in the Blueprint's namespace that holds the private keys.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// ServiceAccountName is an account in the namespace of the Kustomizations with which Flux signs in to a cloud's key service.
+	// +optional
+	ServiceAccountName ObjectName `json:"serviceAccountName,omitempty"`
 }
 
 // SubstituteReference names a ConfigMap or a Secret in the Kustomization's namespace on the spoke.

@@ -177,6 +177,43 @@ spec:
                       maxItems: 32
                       type: array
                       x-kubernetes-list-type: atomic
+                    decryption:
+                      description: Decryption makes Flux decrypt the layer's files.
+                      properties:
+                        provider:
+                          enum:
+                          - sops
+                          type: string
+                        secretRef:
+                          description: SecretRef names a Secret in the Blueprint's
+                            namespace that holds the private keys.
+                          properties:
+                            group:
+                              enum:
+                              - ""
+                              type: string
+                            kind:
+                              enum:
+                              - Secret
+                              type: string
+                            name:
+                              description: Name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        serviceAccountName:
+                          description: ServiceAccountName is an account in the namespace
+                            of the Kustomizations with which Flux signs in to a cloud's
+                            key service.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - provider
+                      type: object
                     dependsOn:
                       description: DependsOn names the layers that are installed before
                         this layer, and deleted after it.
@@ -204,6 +241,37 @@ spec:
                       description: Force lets Flux replace an object whose immutable
                         field has changed.
                       type: boolean
+                    healthChecks:
+                      description: |-
+                        HealthChecks are objects that have to be ready before the layer is Ready. They may be objects that the layer does not
+                        apply itself.
+                      items:
+                        description: HealthCheck names an object on the spoke, as
+                          an entry of a Kustomization's spec.healthChecks does.
+                        properties:
+                          apiVersion:
+                            maxLength: 317
+                            type: string
+                          kind:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          name:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: NamespaceName is the name of a namespace.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
                     interval:
                       default: 10m
                       description: Interval is how often Flux corrects drift.
@@ -265,6 +333,20 @@ spec:
                       maxLength: 512
                       minLength: 1
                       type: string
+                    prune:
+                      description: |-
+                        Prune can be set to false, so that none of the layer's objects is ever deleted: not when it leaves the source, not when
+                        the layer is removed, and not when the Blueprint is deleted. Omitted: true.
+                      type: boolean
+                    retryInterval:
+                      description: 'RetryInterval is how soon Flux tries a failed
+                        layer again. Omitted: 30s.'
+                      maxLength: 32
+                      pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at least 1s
+                        rule: duration(self) >= duration('1s')
                     source:
                       description: Source is the name of one of the sources.
                       maxLength: 63
@@ -481,6 +563,26 @@ spec:
                   description: BlueprintSource becomes a GitRepository or, with an
                     oci:// URL, an OCIRepository.
                   properties:
+                    certSecretRef:
+                      description: CertSecretRef names a Secret in the Blueprint's
+                        namespace with ca.crt, tls.crt and tls.key for a registry.
+                      properties:
+                        group:
+                          enum:
+                          - ""
+                          type: string
+                        kind:
+                          enum:
+                          - Secret
+                          type: string
+                        name:
+                          description: Name of the Secret.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
                     crds:
                       description: CRDs are folders that are applied before all layers,
                         and whose objects are never deleted.
@@ -497,7 +599,9 @@ spec:
                       type: boolean
                     interval:
                       default: 1m
-                      description: Interval is how often Flux fetches the source.
+                      description: |-
+                        Interval is how often Flux fetches the source. For a Git source that is pinned to a commit, the default is replaced
+                        with a long interval, because Flux clones the whole history each time.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                       type: string
@@ -513,6 +617,17 @@ spec:
                     name:
                       maxLength: 55
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    provider:
+                      description: 'Provider is how Flux signs in to the host. Omitted:
+                        generic, which uses only secretRef.'
+                      enum:
+                      - generic
+                      - aws
+                      - azure
+                      - gcp
+                      - github
+                      maxLength: 7
                       type: string
                     ref:
                       description: 'Ref picks a revision, as it does in Flux. Omitted:
@@ -562,6 +677,86 @@ spec:
                       description: URL starts with https://, http://, ssh:// or oci://.
                       maxLength: 512
                       type: string
+                    verify:
+                      description: Verify makes Flux check signatures.
+                      properties:
+                        matchOIDCIdentity:
+                          description: MatchOIDCIdentity lists the identities that
+                            may have signed an OCI artifact without a key.
+                          items:
+                            description: OIDCIdentity matches the certificate of a
+                              keyless signature with two regular expressions.
+                            properties:
+                              issuer:
+                                maxLength: 512
+                                type: string
+                              subject:
+                                maxLength: 512
+                                type: string
+                            required:
+                            - issuer
+                            - subject
+                            type: object
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        mode:
+                          description: 'Mode says which Git objects have to be signed.
+                            Omitted: HEAD.'
+                          enum:
+                          - head
+                          - HEAD
+                          - Tag
+                          - TagAndHEAD
+                          type: string
+                        provider:
+                          description: 'Provider is the tool that has signed an OCI
+                            artifact. Omitted: cosign.'
+                          enum:
+                          - cosign
+                          - notation
+                          type: string
+                        secretRef:
+                          description: SecretRef names a Secret in the Blueprint's
+                            namespace that holds the trusted public keys.
+                          properties:
+                            group:
+                              enum:
+                              - ""
+                              type: string
+                            kind:
+                              enum:
+                              - Secret
+                              type: string
+                            name:
+                              description: Name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        trustedRootSecretRef:
+                          description: TrustedRootSecretRef names a Secret in the
+                            Blueprint's namespace that holds Sigstore's trusted_root.json.
+                          properties:
+                            group:
+                              enum:
+                              - ""
+                              type: string
+                            kind:
+                              enum:
+                              - Secret
+                              type: string
+                            name:
+                              description: Name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      type: object
                   required:
                   - name
                   - url
@@ -577,6 +772,17 @@ spec:
                       a host and a path; credentials go in secretRef
                     rule: 'self.url.matches(''^((https?|oci)://|ssh://([^/@: ]+@)?)[^/@
                       ]+/[^ ]+$'')'
+                  - message: certSecretRef goes with an oci:// URL; for Git, put ca.crt,
+                      tls.crt and tls.key into the Secret of secretRef
+                    rule: '!has(self.certSecretRef) || self.url.startsWith(''oci://'')'
+                  - message: the provider github is for Git, and gcp is for OCI
+                    rule: '!has(self.provider) || self.provider != (self.url.startsWith(''oci://'')
+                      ? ''github'' : ''gcp'')'
+                  - message: verify takes mode and needs secretRef for Git; provider,
+                      matchOIDCIdentity and trustedRootSecretRef are for OCI
+                    rule: '!has(self.verify) || (self.url.startsWith(''oci://'') ?
+                      !has(self.verify.mode) : has(self.verify.secretRef) && !has(self.verify.provider)
+                      && !has(self.verify.matchOIDCIdentity) && !has(self.verify.trustedRootSecretRef))'
                 maxItems: 16
                 minItems: 1
                 type: array

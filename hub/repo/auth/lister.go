@@ -3,6 +3,8 @@ package auth
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/git"
 )
@@ -30,4 +32,34 @@ func (l RefLister) List(ctx context.Context) (refs map[string]string, _ error) {
 	}
 	l.remote.Report(err)
 	return refs, err
+}
+
+// ListRefs lists a repository once, with a Secret that the caller has read, and returns the commit ID of each ref. If secret
+// is nil, the listing is anonymous.
+func (o Options) ListRefs(ctx context.Context, url git.URL, secret *corev1.Secret) (map[string]string, error) {
+	var (
+		stored storedCredentials
+		err    error
+	)
+	if secret != nil {
+		stored.secret = secretData{source: "Secret " + secret.Namespace + "/" + secret.Name, data: secret.Data}
+	}
+	if url.IsSSH() {
+		stored.knownHosts, err = o.readKnownHosts(ctx, &v1alpha1.GitProvider{}, stored.secret)
+		if err != nil {
+			return nil, err
+		}
+	}
+	parsed, err := o.parse(stored, url)
+	if err != nil {
+		return nil, err
+	}
+	if parsed.app != nil {
+		parsed.access.Credentials.Username = githubAppUser
+		parsed.access.Credentials.Password, err = parsed.app.password(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return parsed.access.Refs(ctx)
 }

@@ -59,6 +59,11 @@ func (o Options) load(
 	if previous != nil && reflect.DeepEqual(previous.stored, stored) {
 		return previous, nil
 	}
+	return o.parse(stored, url)
+}
+
+// parse makes stored credentials ready for use with the repository at url.
+func (o Options) parse(stored storedCredentials, url git.URL) (_ *parsedCredentials, err error) {
 	parsed := &parsedCredentials{stored: stored, access: git.RepoAccess{URL: url}}
 	if url.IsSSH() {
 		parsed.access.Credentials, err = sshCredentials(stored.secret, stored.knownHosts, o.ScratchDir)
