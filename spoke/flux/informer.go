@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"sync/atomic"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,8 @@ type fluxInformer[T any] struct {
 	informer cache.SharedIndexInformer
 	// listErr points to the error of the last attempt to list the kind, which is nil if that succeeded.
 	listErr atomic.Pointer[error]
+	// listedAt is the time of the last list, since which the watch has been unbroken.
+	listedAt atomic.Pointer[time.Time]
 	// overflowed is true once the informer has been stopped, because its watch has brought more than maxObjects.
 	overflowed atomic.Bool
 }
@@ -43,6 +46,7 @@ func startInformer[T any](
 	f := &fluxInformer[T]{}
 	f.listErr.Store(new(error))
 	informer, err := latewatch.NewInformer(config, resource, maxObjects, func(err error) {
+		f.listedAt.Store(new(time.Now()))
 		before := f.listErr.Swap(&err)
 		// Each attempt makes a new error value, so only the text shows whether the outcome has changed.
 		if fmt.Sprint(*before) != fmt.Sprint(err) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -64,12 +65,13 @@ func (p PinClient) apply(ctx context.Context, write PinWrite) (*unstructured.Uns
 	}
 	if write.Commit != "" {
 		annotations := map[string]string{
-			v1alpha1.WavefrontAnnotation: write.Wavefront,
-			v1alpha1.PinnedAtAnnotation:  write.PinnedAt.UTC().Format(metav1.RFC3339Micro),
+			v1alpha1.WavefrontAnnotation:      write.Wavefront,
+			v1alpha1.PinnedAtAnnotation:       write.PinnedAt.UTC().Format(metav1.RFC3339Micro),
+			v1alpha1.PreviousCommitAnnotation: write.Previous,
+			v1alpha1.PinnedRefAnnotation:      write.PinnedRef,
+			v1alpha1.MovedByAnnotation:        write.MovedBy,
 		}
-		if write.Previous != "" {
-			annotations[v1alpha1.PreviousCommitAnnotation] = write.Previous
-		}
+		maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
 		object.SetAnnotations(annotations)
 	}
 	client, name := p.clientFor(write.Source)

@@ -45,12 +45,15 @@ type Node struct {
 	BrokeAt time.Time
 }
 
-// Source is what a rollout needs to know about a source of Flux. For an OCIRepository, each commit is a digest.
+// Source is what a rollout needs to know about a source of Flux. For an OCIRepository, each commit is a digest, as in
+// sha256:<hex>.
 type Source struct {
 	Name, ResourceVersion string
 	URL                   string
-	// Ref is what Flux follows when there is no pin: the full name of a Git ref, such as refs/heads/main, or the tag or the
-	// semver range of an OCIRepository. It is empty if the source cannot be pinned.
+	// Insecure is true if Flux reaches the registry of an OCIRepository over plain HTTP.
+	Insecure bool
+	// Ref is what Flux follows when there is no pin: the full name of a Git ref, such as refs/heads/main, or tag:<tag> or
+	// semver:<range> for an OCIRepository. It is empty if the source cannot be pinned.
 	Ref string
 	// Unpinnable says why the source cannot be pinned, such as that it is an ExternalArtifact.
 	Unpinnable string

@@ -51,6 +51,7 @@ func parseNode(object *unstructured.Unstructured) *Node {
 	}
 	n.Suspended = k.Spec.Suspend
 	n.Applied = commitOf(k.Status.LastAppliedRevision)
+	n.Attempted = commitOf(k.Status.LastAttemptedRevision)
 	n.GenerationObserved = k.Status.ObservedGeneration == k.Generation
 
 	ready := Ready(k.Status.Conditions, k.Generation)
@@ -73,6 +74,7 @@ func parseSource(object *unstructured.Unstructured) *Source {
 		Name:            object.GetNamespace() + "/" + object.GetName(),
 		ResourceVersion: object.GetResourceVersion(),
 		OptedIn:         object.GetLabels()[v1alpha1.PinnedLabel] == "true",
+		OptedOut:        object.GetLabels()[v1alpha1.PinnedLabel] == "false",
 	}
 	var g sourcev1.GitRepository
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &g); err != nil {
@@ -82,6 +84,13 @@ func parseSource(object *unstructured.Unstructured) *Source {
 	ref := cmp.Or(g.Spec.Reference, &sourcev1.GitRepositoryRef{})
 	s.URL = g.Spec.URL
 	s.Ref = followedRef(ref)
+	switch {
+	case s.Ref == "":
+		s.Unpinnable = "it follows a semver range"
+	case g.Spec.Verification != nil && g.Spec.Verification.VerifyTag():
+		s.Ref, s.Unpinnable = "", "it verifies the signature of a tag"
+	}
+	s.Interval = g.Spec.Interval.Duration
 	s.Pin = ref.Commit
 	s.Suspended = g.Spec.Suspend
 	if g.Status.Artifact != nil {
@@ -103,6 +112,8 @@ func parseSource(object *unstructured.Unstructured) *Source {
 	if s.HasWavefrontFields {
 		s.Wavefront = g.Annotations[v1alpha1.WavefrontAnnotation]
 		s.Previous = g.Annotations[v1alpha1.PreviousCommitAnnotation]
+		s.PinnedRef = g.Annotations[v1alpha1.PinnedRefAnnotation]
+		s.MovedBy = g.Annotations[v1alpha1.MovedByAnnotation]
 		// A time that does not parse is left at zero, which stands for unknown.
 		s.PinnedAt, _ = time.Parse(time.RFC3339Nano, g.Annotations[v1alpha1.PinnedAtAnnotation])
 	}

@@ -49,6 +49,10 @@ func (w *Watch) Snapshot() (_ Snapshot, listed bool, _ error) {
 	if !listed {
 		return Snapshot{}, false, err
 	}
+	for i, node := range nodes {
+		nodes[i] = new(*node)
+		nodes[i].KnownSince = *w.nodes.listedAt.Load()
+	}
 	sources = w.writer.withWriteState(sources)
 	slices.SortFunc(nodes, func(a, b *Node) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(sources, func(a, b *Source) int { return strings.Compare(a.Name, b.Name) })

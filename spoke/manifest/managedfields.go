@@ -85,20 +85,24 @@ func Managers(object Fields, path ...string) (managers []string) {
 	return slices.Compact(managers)
 }
 
-// dropPin removes spec.ref.commit from a Flux source if only a Wavefront has set that field. If the pin were mirrored
-// and then restored, it would look like a pin that a person has set, which a Wavefront does not move.
+// dropPin removes spec.ref.commit or spec.ref.digest from a Flux source if only a Wavefront has set that field. If the pin
+// were mirrored and then restored, it would look like a pin that a person has set, which a Wavefront does not move.
 func (all managedFields) dropPin(object Fields) {
 	if !slices.ContainsFunc(all, func(o managerEntry) bool { return o.manager == v1alpha1.PinManager }) {
 		return
 	}
+	field := "commit"
+	if Get[string](object, "kind") == "OCIRepository" {
+		field = "digest"
+	}
 	pinnedByOthers := slices.ContainsFunc(all, func(o managerEntry) bool {
-		return o.manager != v1alpha1.PinManager && o.owns("f:spec", "f:ref", "f:commit")
+		return o.manager != v1alpha1.PinManager && o.owns("f:spec", "f:ref", "f:"+field)
 	})
 	if pinnedByOthers {
 		return
 	}
 	ref := Get[Fields](object, "spec", "ref")
-	delete(ref, "commit")
+	delete(ref, field)
 	if len(ref) == 0 {
 		delete(Get[Fields](object, "spec"), "ref")
 	}
