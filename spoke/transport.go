@@ -15,9 +15,13 @@ func (c *Cluster) VerifiedTransport(ctx context.Context, id string) (*rest.Confi
 	if err != nil {
 		return nil, nil, stableError(err)
 	}
-	// The caller's watches count as one long answer each, so they must not use up the limit of the streams.
-	transport := meteredTransport{next: cmp.Or(conn.cluster.GetHTTPClient().Transport, http.DefaultTransport), unread: newUnreadCount(), limit: maxObjectSize}
-	return conn.cluster.GetConfig(), transport, nil
+	return conn.cluster.GetConfig(), conn.callerTransport(newUnreadCount()), nil
+}
+
+// callerTransport returns the connection's transport for a caller outside this package. The caller's watches count as one
+// long answer each, so they have a count of unread bytes of their own, and do not use up the limit of the streams.
+func (c *connection) callerTransport(unread *byteCount) http.RoundTripper {
+	return meteredTransport{next: cmp.Or(c.cluster.GetHTTPClient().Transport, http.DefaultTransport), unread: unread, limit: maxObjectSize}
 }
 
 // IsCurrentConfig reports whether a config from VerifiedTransport still belongs to the cluster's current connection.

@@ -131,12 +131,13 @@ func (d *Deployer) WhileLeading(ctx context.Context, attempt func() error) error
 }
 
 // Open returns an Applier for an owner's objects at a destination. Open a new Applier for each attempt.
+// The Applier carries on if the cluster's credential is renewed meanwhile.
 func (d *Deployer) Open(ctx context.Context, owner apply.Owner, to Destination) (*apply.Applier, error) {
-	config, transport, err := to.Cluster.VerifiedTransport(ctx, to.ClusterID)
+	config, transport, err := to.Cluster.FollowingTransport(ctx, to.ClusterID, d.Fence)
 	if err != nil {
 		return nil, problem.New(v1alpha1.ClusterNotReadyReason, "cannot reach the cluster: %v", err)
 	}
-	return apply.Open(config, d.Fence(transport), owner, to.Account)
+	return apply.Open(config, transport, owner, to.Account)
 }
 
 // Fence returns a transport that refuses writes once this replica has lost its lease. Otherwise a replica that was paused,
