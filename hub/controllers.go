@@ -103,6 +103,7 @@ func (c *components) setupMirrorControllers(hubClusterID string) error {
 func (c *components) setupDeliveryControllers(ctx context.Context) error {
 	access := &delivery.ClusterAccess{
 		Reader:                c.mgr.GetClient(),
+		APIReader:             c.mgr.GetAPIReader(),
 		Fleet:                 c.fleet,
 		Shard:                 c.options.Shard,
 		DefaultServiceAccount: c.options.DefaultServiceAccount,

@@ -58,6 +58,19 @@ spec:
           spec:
             description: BundleReleaseSpec says which modules go to which clusters.
             properties:
+              allowedClusters:
+                description: |-
+                  AllowedClusters narrows the selected clusters to those with one of these names. A Release sets it on the bundles that it
+                  declares. Omitted: no limit.
+                items:
+                  description: NamePattern is the name of an object, in which * stands
+                    for any text.
+                  maxLength: 253
+                  pattern: ^[a-z0-9.*-]+$
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               clusterSelector:
                 description: ClusterSelector selects ClusterProviders by their labels,
                   among those that this namespace may deliver to. {} selects them
@@ -134,6 +147,10 @@ spec:
                     BundleModule is a ModuleReleaseSpec without the cluster. In the strings of its values, ${cluster.name} and
                     ${cluster.labels.KEY} stand for the name and the labels of the ClusterProvider.
                   properties:
+                    adopt:
+                      description: Adopt allows taking over objects that another tool
+                        manages, such as Helm, Flux, Argo CD or an operator.
+                      type: boolean
                     deletionPolicy:
                       default: Delete
                       description: DeletionPolicy says whether deleting the release

@@ -23,6 +23,9 @@ spec:
     - jsonPath: .status.lastAppliedVersion
       name: Version
       type: string
+    - jsonPath: .status.failingVersion
+      name: Failing
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Drifted")].status
       name: Drifted
       type: string
@@ -60,6 +63,10 @@ spec:
           spec:
             description: ModuleReleaseSpec says which module goes to which cluster.
             properties:
+              adopt:
+                description: Adopt allows taking over objects that another tool manages,
+                  such as Helm, Flux, Argo CD or an operator.
+                type: boolean
               clusterProviderRef:
                 description: ClusterProviderRef names the cluster.
                 properties:
@@ -390,6 +397,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failingVersion:
+                description: |-
+                  FailingVersion is the version or the revision that the last attempt has failed to install. It is empty if that attempt
+                  has succeeded, or was for the last applied version.
+                type: string
               health:
                 description: Health is kept for the BundleRelease that has created
                   this object.

@@ -67,6 +67,35 @@ spec:
           spec:
             description: ReleaseSpec says which folder of a Flux source is released.
             properties:
+              adopt:
+                description: Adopt allows taking over objects that another tool manages,
+                  such as Helm, Flux, Argo CD or an operator.
+                type: boolean
+              allowedClusters:
+                description: |-
+                  AllowedClusters are the clusters that the declarations at the path may deliver to. Omitted: the cluster in
+                  clusterProviderRef, and none without that field.
+                items:
+                  description: NamePattern is the name of an object, in which * stands
+                    for any text.
+                  maxLength: 253
+                  pattern: ^[a-z0-9.*-]+$
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              allowedSecrets:
+                description: 'AllowedSecrets are the Secrets that the declarations
+                  at the path may name. Omitted: none.'
+                items:
+                  description: NamePattern is the name of an object, in which * stands
+                    for any text.
+                  maxLength: 253
+                  pattern: ^[a-z0-9.*-]+$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               clusterProviderRef:
                 description: |-
                   ClusterProviderRef names the cluster. It is required if the path holds a module, and is the default for the
@@ -338,6 +367,11 @@ spec:
                 enum:
                 - Module
                 - Declarations
+                type: string
+              failingVersion:
+                description: |-
+                  FailingVersion is the version or the revision that the last attempt has failed to install. It is empty if that attempt
+                  has succeeded, or was for the last applied version.
                 type: string
               health:
                 description: Health is kept for the BundleRelease that has created

@@ -11,6 +11,13 @@ type BundleReleaseSpec struct {
 	// ClusterSelector selects ClusterProviders by their labels, among those that this namespace may deliver to. {} selects them all.
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 
+	// AllowedClusters narrows the selected clusters to those with one of these names. A Release sets it on the bundles that it
+	// declares. Omitted: no limit.
+	// +kubebuilder:validation:MaxItems=256
+	// +listType=atomic
+	// +optional
+	AllowedClusters []NamePattern `json:"allowedClusters,omitempty"`
+
 	// Modules are released to each cluster.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32

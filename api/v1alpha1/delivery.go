@@ -152,6 +152,10 @@ type ReleaseSettings struct {
 	// +optional
 	DriftPolicy DriftPolicy `json:"driftPolicy,omitempty"`
 
+	// Adopt allows taking over objects that another tool manages, such as Helm, Flux, Argo CD or an operator.
+	// +optional
+	Adopt bool `json:"adopt,omitempty"`
+
 	// DeletionPolicy says whether deleting the release deletes its objects.
 	// +kubebuilder:default=Delete
 	// +optional
@@ -210,6 +214,11 @@ type DeliveryStatus struct {
 	// LastAppliedDigest is the digest of that version or revision.
 	// +optional
 	LastAppliedDigest string `json:"lastAppliedDigest,omitempty"`
+
+	// FailingVersion is the version or the revision that the last attempt has failed to install. It is empty if that attempt
+	// has succeeded, or was for the last applied version.
+	// +optional
+	FailingVersion string `json:"failingVersion,omitempty"`
 
 	// Inventory summarizes the list of the release's objects, which is stored on the spoke.
 	// +optional

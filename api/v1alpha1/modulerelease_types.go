@@ -61,6 +61,7 @@ type ModuleReference struct {
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterProviderRef.name`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.lastAppliedVersion`
+// +kubebuilder:printcolumn:name="Failing",type=string,JSONPath=`.status.failingVersion`
 // +kubebuilder:printcolumn:name="Drifted",type=string,JSONPath=`.status.conditions[?(@.type=="Drifted")].status`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`

@@ -19,8 +19,26 @@ type ReleaseSpec struct {
 	// +optional
 	Path string `json:"path,omitempty"`
 
+	// AllowedSecrets are the Secrets that the declarations at the path may name. Omitted: none.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	AllowedSecrets []NamePattern `json:"allowedSecrets,omitempty"`
+
+	// AllowedClusters are the clusters that the declarations at the path may deliver to. Omitted: the cluster in
+	// clusterProviderRef, and none without that field.
+	// +kubebuilder:validation:MaxItems=256
+	// +listType=atomic
+	// +optional
+	AllowedClusters []NamePattern `json:"allowedClusters,omitempty"`
+
 	ReleaseSettings `json:",inline"`
 }
+
+// NamePattern is the name of an object, in which * stands for any text.
+// +kubebuilder:validation:MaxLength=253
+// +kubebuilder:validation:Pattern=`^[a-z0-9.*-]+$`
+type NamePattern string
 
 // SourceReference names a Flux source.
 type SourceReference struct {

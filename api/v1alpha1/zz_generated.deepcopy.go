@@ -415,6 +415,11 @@ func (in *BundleReleaseList) DeepCopyObject() runtime.Object {
 func (in *BundleReleaseSpec) DeepCopyInto(out *BundleReleaseSpec) {
 	*out = *in
 	in.ClusterSelector.DeepCopyInto(&out.ClusterSelector)
+	if in.AllowedClusters != nil {
+		in, out := &in.AllowedClusters, &out.AllowedClusters
+		*out = make([]NamePattern, len(*in))
+		copy(*out, *in)
+	}
 	if in.Modules != nil {
 		in, out := &in.Modules, &out.Modules
 		*out = make([]BundleModule, len(*in))
@@ -2737,6 +2742,16 @@ func (in *ReleaseSpec) DeepCopyInto(out *ReleaseSpec) {
 	*out = *in
 	out.ClusterProviderRef = in.ClusterProviderRef
 	out.SourceRef = in.SourceRef
+	if in.AllowedSecrets != nil {
+		in, out := &in.AllowedSecrets, &out.AllowedSecrets
+		*out = make([]NamePattern, len(*in))
+		copy(*out, *in)
+	}
+	if in.AllowedClusters != nil {
+		in, out := &in.AllowedClusters, &out.AllowedClusters
+		*out = make([]NamePattern, len(*in))
+		copy(*out, *in)
+	}
 	in.ReleaseSettings.DeepCopyInto(&out.ReleaseSettings)
 }
 

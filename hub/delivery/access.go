@@ -22,7 +22,9 @@ import (
 type ClusterAccess struct {
 	// Reader is the hub's cache.
 	Reader client.Reader
-	Fleet  *spoke.Fleet
+	// APIReader reads from the hub's API server.
+	APIReader client.Reader
+	Fleet     *spoke.Fleet
 	// Shard is the shard that this replica runs.
 	Shard shard.Name
 	// DefaultServiceAccount is impersonated for objects that name no service account. It may be empty.
@@ -68,13 +70,16 @@ func (a *ClusterAccess) FindProvider(ctx context.Context, object SingleClusterOb
 
 // Connect returns the connection on which an object writes to its cluster as the given service account.
 //
-// It returns a Blocker instead if the provider is nil, if policy does not admit the object's namespace or account, or
-// if the cluster does not answer.
+// It returns a Blocker instead if the provider is nil, if the object's namespace is being deleted before the object is,
+// if policy does not admit that namespace or the account, or if the cluster does not answer.
 func (a *ClusterAccess) Connect(
 	ctx context.Context, object SingleClusterObject, serviceAccount v1alpha1.ObjectName, provider *v1alpha1.ClusterProvider,
 ) (ClusterConnection, *Blocker, error) {
 	if provider == nil {
 		return ClusterConnection{}, BlockedBy(missingProvider(object.GetClusterName())), nil
+	}
+	if blocker, err := a.blockedByNamespace(ctx, object); blocker != nil || err != nil {
+		return ClusterConnection{}, blocker, err
 	}
 	account := cmp.Or(string(serviceAccount), a.DefaultServiceAccount)
 	if err := a.authorize(ctx, object.GetNamespace(), account, provider); err != nil {

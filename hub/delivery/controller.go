@@ -43,7 +43,7 @@ func (a *ClusterAccess) NewController(mgr ctrl.Manager, kind SingleClusterObject
 		For(kind).
 		Watches(&v1alpha1.ClusterProvider{}, usingProvider).
 		Watches(&v1alpha1.ClusterPolicy{}, all, specOrLabelsChanged).
-		Watches(&corev1.Namespace{}, inNamespace, specOrLabelsChanged).
+		Watches(&corev1.Namespace{}, inNamespace, builder.WithPredicates(NamespaceChanged)).
 		WatchesRawSource(a.ClusterChanges.Source(onCluster)).
 		WithOptions(reconcile.Options())
 }

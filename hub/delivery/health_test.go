@@ -64,7 +64,7 @@ func TestWhichChildrenAreDeletedWithTheirParent(t *testing.T) {
 		t.Run(why, func(t *testing.T) {
 			parent := &v1alpha1.BundleRelease{ObjectMeta: metav1.ObjectMeta{Name: "shop", UID: "first"}}
 			child := &v1alpha1.ModuleRelease{}
-			Adopt(parent, v1alpha1.BundleReleaseKind, child)
+			AdoptChild(parent, v1alpha1.BundleReleaseKind, child)
 			c.change(parent)
 			require.Equal(t, c.want, DeletedWithParent(child, parent))
 		})

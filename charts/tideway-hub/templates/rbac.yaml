@@ -22,6 +22,11 @@ rules:
 - {apiGroups: [tideway.dev], resources: [releases, wavefronts], verbs: [patch]}
 - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories, buckets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+# To tell the deletion of a release from the deletion of its whole kind, which must leave the clusters as they are.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [modulereleases.tideway.dev, releases.tideway.dev, bundlereleases.tideway.dev, blueprints.tideway.dev, wavefronts.tideway.dev]
+  verbs: [get]
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 - {apiGroups: [tideway.dev], resources: [commitrequests], verbs: [delete]}
 {{- if .Values.dashboard.enabled }}

@@ -139,6 +139,14 @@ func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.Blueprint, provid
 	if b.Spec.DeletionPolicy != v1alpha1.DeletionPolicyDelete {
 		return r.orphan(ctx, b, provider)
 	}
+	mustOrphan, err := r.access.MustOrphan(ctx, v1alpha1.BlueprintKind, b)
+	if err != nil {
+		r.jobs.Pause(name)
+		return observation{}, err
+	}
+	if mustOrphan {
+		return r.orphan(ctx, b, provider)
+	}
 	prepared, blocker, err := r.prepareJob(ctx, b, provider)
 	if blocker != nil || err != nil {
 		return observation{blocker: blocker}, err

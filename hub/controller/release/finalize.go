@@ -21,6 +21,11 @@ func (r *reconciler[T]) finalize(ctx context.Context, object release.Deliverable
 		r.jobs.Forget(client.ObjectKeyFromObject(object))
 		return observation{keepStatus: true}, nil
 	}
+	object, err := r.withEffectivePolicy(ctx, object)
+	if err != nil {
+		r.jobs.Pause(client.ObjectKeyFromObject(object))
+		return observation{}, err
+	}
 	if settings := object.GetSettings(); settings.DeletionPolicy != v1alpha1.DeletionPolicyOrphan {
 		if settings.Suspend && provider != nil {
 			p := problem.New(meta.SuspendedReason, "the deletion waits while the release is suspended: set spec.suspend to false")
@@ -47,6 +52,20 @@ func (r *reconciler[T]) finalize(ctx context.Context, object release.Deliverable
 	return r.uninstall(ctx, object, provider)
 }
 
+// withEffectivePolicy returns a deleted release as it is, or a copy with the deletion policy Orphan if the release must orphan.
+func (r *reconciler[T]) withEffectivePolicy(ctx context.Context, object release.Deliverable) (release.Deliverable, error) {
+	if object.GetSettings().DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
+		return object, nil
+	}
+	mustOrphan, err := r.access.MustOrphan(ctx, release.OwnerOf(object).Kind, object)
+	if !mustOrphan {
+		return object, err
+	}
+	orphaning := object.DeepCopyObject().(release.Deliverable)
+	orphaning.GetSettings().DeletionPolicy = v1alpha1.DeletionPolicyOrphan
+	return orphaning, nil
+}
+
 // uninstall runs the job that deletes a release's objects from its cluster or, under the deletion policy Orphan, frees
 // the objects for another release to adopt. It removes the finalizer once the job has succeeded.
 func (r *reconciler[T]) uninstall(ctx context.Context, object release.Deliverable, provider *v1alpha1.ClusterProvider) (observation, error) {
@@ -68,6 +87,7 @@ func (r *reconciler[T]) uninstall(ctx context.Context, object release.Deliverabl
 
 	inputs := inputsOf(object)
 	inputs.destination = connection.Destination
+	inputs.orphan = orphan
 	work := r.deployer.Uninstall(spec, connection.Destination)
 	if orphan {
 		work = release.Orphan[release.DeliveryState](r.deployer, spec.Owner, connection.Destination)

@@ -44,6 +44,8 @@ type releaseInputs struct {
 	// retired is true while the parent no longer wants the release, so that a successor may take over its objects.
 	// If the parent wants the release again, the restart makes it take the objects back at once.
 	retired bool
+	// orphan is true if the job of a deleted release leaves the objects. The deletion of the namespace can change that midway.
+	orphan bool
 }
 
 // inputsOf returns the part of a job's inputs that comes from the release itself.

@@ -4,6 +4,7 @@ package bundle
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -18,6 +19,18 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
+
+// Selected returns the clusters that a bundle goes to, sorted by name: those that match its selector, that its namespace may
+// deliver to, and that are within its allowedClusters.
+func Selected(
+	b *v1alpha1.BundleRelease, providers []v1alpha1.ClusterProvider, tenant policy.Tenant, policies []v1alpha1.ClusterPolicy,
+) []*v1alpha1.ClusterProvider {
+	selected := policy.Deliverable(b.Spec.ClusterSelector, providers, tenant, policies)
+	if len(b.Spec.AllowedClusters) == 0 {
+		return selected
+	}
+	return slices.DeleteFunc(selected, func(p *v1alpha1.ClusterProvider) bool { return !release.MatchesAny(b.Spec.AllowedClusters, p.Name) })
+}
 
 // SortModules returns a bundle's modules, each after the modules that it depends on. It returns a *problem.Problem if the bundle is invalid.
 func SortModules(b *v1alpha1.BundleRelease) ([]v1alpha1.BundleModule, error) {
