@@ -47,7 +47,7 @@ func planCommand() *cobra.Command {
 	flags.StringVarP(&f.file, "filename", "f", "", "file with releases as you would apply them; - is standard input")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of the release (default: the context's namespace)")
 	flags.StringVar(&f.Cluster, "cluster", "", "plan only for this cluster")
-	flags.BoolVar(&f.Destroy, "destroy", false, "list what deleting a Blueprint with deletionPolicy: Delete would remove")
+	flags.BoolVar(&f.Destroy, "destroy", false, "list what deleting a release, or a Blueprint with deletionPolicy: Delete, would remove")
 	flags.StringVar(&f.Source, "source", "", "local folder to use instead of a Release's source")
 	completeFlag(cmd, "namespace", f.hub.namespaces)
 	return cmd
@@ -87,7 +87,7 @@ func (f *planFlags) run(cmd *cobra.Command, name string) (err error) {
 	switch {
 	case slices.ContainsFunc(plans, func(p plan.ClusterPlan) bool { return p.Error != "" }):
 		return errors.New("not every release could be planned")
-	case slices.ContainsFunc(plans, func(p plan.ClusterPlan) bool { return len(p.Changes) > 0 }):
+	case slices.ContainsFunc(plans, plan.ClusterPlan.ChangesAnything):
 		return errFindings
 	}
 	return nil
@@ -126,15 +126,24 @@ func printReleasePlans(out terminal.Output, plans []plan.ClusterPlan) {
 			title += ": " + version
 		}
 		out.Line(terminal.Bold, "%s", title)
-		if p.Error != "" {
+		switch {
+		case p.Error != "":
 			out.Line(terminal.Red, "  %s", p.Error)
-		} else if len(p.Changes) == 0 {
+		case p.Orphaned != "":
+			out.Line(terminal.Yellow, "  The release would be deleted. Its objects would stay, because %s.", p.Orphaned)
+		case p.Deleted:
+			out.Line(terminal.Red, "  The release would be deleted.")
+		case len(p.Changes) == 0:
 			out.Line(terminal.Plain, "  Nothing would change.")
 		}
 		printLayers(out, p.Layers)
 		for _, change := range p.Changes {
 			if change.Layer != "" {
 				out.Line(changeColours[change.Action], "  %-7s   %s", change.Action, change.Object)
+				continue
+			}
+			if change.Reason != "" {
+				out.Line(terminal.Plain, "  %-7s %s (%s)", change.Action, change.Object, change.Reason)
 				continue
 			}
 			out.Line(changeColours[change.Action], "  %-7s %s", change.Action, change.Object)

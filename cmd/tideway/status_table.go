@@ -101,6 +101,9 @@ func releaseRows(releases []overview.ReleaseSummary) [][]terminal.Cell {
 	clusters := map[releaseGroup][]string{}
 	for _, r := range releases {
 		version := fullHashSuffix.ReplaceAllString(cmp.Or(r.Version, r.Digest, emptyCell), "$1")
+		if r.FailingVersion != "" {
+			version += " (" + fullHashSuffix.ReplaceAllString(r.FailingVersion, "$1") + " fails)"
+		}
 		group := releaseGroup{r.Application, version, r.Health}
 		if clusters[group] == nil {
 			groups = append(groups, group)

@@ -11,6 +11,7 @@ import (
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -85,24 +86,25 @@ func TestOnlyAJobThatSucceededAndDeletedItselfIsNotRunAgain(t *testing.T) {
 	}
 }
 
-func TestMayDelete(t *testing.T) {
+func TestWhichOwnObjectsMayBeDeleted(t *testing.T) {
 	const namespace, crd, plain = "v1, kind: Namespace", "apiextensions.k8s.io/v1, kind: CustomResourceDefinition", "v1, kind: Secret"
 	for why, c := range map[string]struct {
-		kind, owner, prune string
-		want               bool
+		kind, prune string
+		want        bool
 	}{
-		"our own object":                   {kind: plain, owner: shop.String(), want: true},
-		"an object that asks to be kept":   {kind: plain, owner: shop.String(), prune: disabled},
-		"an object that another has taken": {kind: plain, owner: "ModuleRelease/team/other", prune: enabled},
-		"an object without an owner":       {kind: plain},
-		"a Namespace is kept by default":   {kind: namespace, owner: shop.String()},
-		"a CRD is kept by default":         {kind: crd, owner: shop.String()},
-		"a Namespace that asks for it":     {kind: namespace, owner: shop.String(), prune: enabled, want: true},
-		"a CRD that asks for it":           {kind: crd, owner: shop.String(), prune: enabled, want: true},
+		"our own object":                 {kind: plain, want: true},
+		"an object that asks to be kept": {kind: plain, prune: disabled},
+		"a Namespace is kept by default": {kind: namespace},
+		"a claim is kept by default":     {kind: "v1, kind: PersistentVolumeClaim"},
+		"a volume is kept by default":    {kind: "v1, kind: PersistentVolume"},
+		"a claim that asks for it":       {kind: "v1, kind: PersistentVolumeClaim", prune: enabled, want: true},
+		"a CRD is kept by default":       {kind: crd},
+		"a Namespace that asks for it":   {kind: namespace, prune: enabled, want: true},
+		"a CRD that asks for it":         {kind: crd, prune: enabled, want: true},
 	} {
 		live := parseObject(t, "{apiVersion: "+c.kind+", metadata: {name: a}}")
-		live.SetAnnotations(map[string]string{v1alpha1.ReleaseAnnotation: c.owner, pruneAnnotation: c.prune})
-		require.Equal(t, c.want, mayDelete(live, shop), why)
+		live.SetAnnotations(map[string]string{pruneAnnotation: c.prune})
+		require.Equal(t, c.want, reasonToKeep(live, shop, false) == "", why)
 	}
 }
 
@@ -168,11 +170,14 @@ func TestARefusedUpdateLeadsToAReplacementOrAHint(t *testing.T) {
 			object.live = object.desired
 		}
 		require.Equal(t, c.replace, mayNeedReplacing(object, c.err), why)
-		require.Equal(t, c.hint, shouldSuggestForce(object, c.err), why)
+		require.Equal(t, c.hint, hasImmutableChange(object, c.err), why)
 	}
 }
 
 func TestAcceptedOnceOldIsGone(t *testing.T) {
+	service := func(nodePort string) *unstructured.Unstructured {
+		return parseObject(t, "{apiVersion: v1, kind: Service, spec: {ports: [{nodePort: "+nodePort+"}]}}")
+	}
 	forbidden := func(text string) error { return apierrors.NewForbidden(schema.GroupResource{}, "a", errors.New(text)) }
 	for why, c := range map[string]struct {
 		err  error
@@ -188,8 +193,10 @@ func TestAcceptedOnceOldIsGone(t *testing.T) {
 		"the account may not create it":  {forbidden("User cannot create"), false},
 		"the words are not the server's": {errors.New("dial: address already allocated"), false},
 	} {
-		require.Equal(t, c.want, acceptedOnceOldIsGone(c.err), why)
+		require.Equal(t, c.want, acceptedOnceOldIsGone(&desiredObject{live: service("30000"), desired: service("30000")}, c.err), why)
 	}
+	taken := invalid(field.Invalid(field.NewPath("nodePort"), 30001, "provided port is already allocated"))
+	require.False(t, acceptedOnceOldIsGone(&desiredObject{live: service("30000"), desired: service("30001")}, taken), "another Service has the port")
 }
 
 func TestBuiltInHealth(t *testing.T) {

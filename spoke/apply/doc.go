@@ -7,6 +7,7 @@
 //   - An object enters the inventory before it is applied, and leaves the inventory only once it has been deleted or
 //     is deliberately left behind. So a crash leaks no object.
 //   - A write that would take over another release's object fails, even when two releases race for the object.
+//   - A release takes an object from another tool, and deletes a claim or a volume, only if it is asked to.
 //
 // The comparison by dry run and the health of built-in kinds come from Flux's libraries. The apply requests are our
 // own, because Flux always forces field ownership, which would break the last guarantee.

@@ -162,7 +162,7 @@ func (c *fakeCluster) open(t *testing.T, owner Owner) *Applier {
 
 func (c *fakeCluster) sync(t *testing.T, owner Owner, release RenderedRelease) (SyncResult, error) {
 	t.Helper()
-	return c.open(t, owner).Sync(t.Context(), release, &SyncCache{}, func(string) {})
+	return c.open(t, owner).Sync(t.Context(), release, &SyncCache{}, func(Progress) {})
 }
 
 func (c *fakeCluster) mustSync(t *testing.T, owner Owner, release RenderedRelease) SyncResult {

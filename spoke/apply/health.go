@@ -21,7 +21,10 @@ import (
 // replayTimeout bounds the watch that recovers the last state of a deleted Job.
 const replayTimeout = 5 * time.Second
 
-var jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
+var (
+	jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
+	podKind = schema.GroupKind{Kind: "Pod"}
+)
 
 // objectHealth is the health of an object at one resourceVersion.
 type objectHealth struct {
@@ -45,7 +48,7 @@ type healthWait struct {
 // waitUntilHealthy returns nil once each of the objects has been seen healthy.
 // It fails as soon as one of the objects has failed, and otherwise at the run's deadline.
 func (s *syncRun) waitUntilHealthy(ctx context.Context, objects []*desiredObject) error {
-	// An object that is already missing is drift that the release does not correct, or a Job that has run and deleted itself.
+	// An object that is already missing is one that may vanish, such as a Job that has run and deleted itself.
 	existing := filter(objects, func(o *desiredObject) bool { return o.live != nil })
 	w := &healthWait{run: s, pending: existing, health: map[ResourceID]objectHealth{}}
 	done, err := poll(ctx, s.deadline, func() (bool, error) { return w.check(ctx) })

@@ -34,7 +34,8 @@ func (a *Applier) InventoryClient(ctx context.Context, secrets redact.Secrets) (
 	}
 	// Only releases take objects over from retired releases.
 	neverRetired := func(context.Context, string) bool { return false }
-	run := a.newRun(RenderedRelease{IsRetired: neverRetired}, inventory)
+	// Flux marks objects of a Blueprint as its own, such as a Namespace that a layer also holds, so those marks are no conflict.
+	run := a.newRun(RenderedRelease{IsRetired: neverRetired, Adopt: true}, inventory)
 	run.secrets = secrets
 	return &InventoryClient{run: run}, err
 }

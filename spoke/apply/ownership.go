@@ -60,16 +60,20 @@ func decideOwnership(facts ownershipFacts) ownershipDecision {
 	}
 }
 
-// checkOwner fails if an object that has just been read belongs to another release, and sets the object's takeOver if
-// the object may be taken from that release. An object without the annotation is simply adopted when it is applied.
+// checkOwner fails if an object that has just been read belongs to another release or to another tool, and sets the object's
+// takeOver if the object may be taken from another release. An object that nobody manages is simply adopted when it is applied.
 func (r *releaseRun) checkOwner(ctx context.Context, object *desiredObject) error {
 	if object.live == nil {
 		return nil
 	}
 	us := r.owner.String()
 	them := annotatedOwner(object.live)
-	if them == "" || them == us {
+	_, listed := r.inventory.entries[object.ResourceID]
+	if them == us && listed {
 		return nil
+	}
+	if them == "" || them == us {
+		return r.checkOtherTools(object)
 	}
 	theirs, err := r.otherInventory(ctx, them)
 	if err != nil {
@@ -96,7 +100,22 @@ func (r *releaseRun) checkOwner(ctx context.Context, object *desiredObject) erro
 		r.inventory.predecessors = r.inventory.predecessors.Union(theirs.predecessors).Insert(them).Delete(us)
 	}
 	object.takeOver = decision != leaveWithOwner
+	if decision == adoptAbandoned && !facts.inOurInventory {
+		// Another tool may have taken the object since its release gave it up.
+		return r.checkOtherTools(object)
+	}
 	return nil
+}
+
+// checkOtherTools fails if the release would take an object from a tool other than Tideway without being allowed to.
+// A one-off object is used as it is, and so is taken from nobody.
+func (r *releaseRun) checkOtherTools(object *desiredObject) error {
+	manager := otherManager(object.live, object.desired, r.owner)
+	if manager == "" || r.release.Adopt || object.isOneOff() {
+		return nil
+	}
+	return problem.New(v1alpha1.OwnershipConflictReason,
+		"%s is managed by %s: remove it from the module, or stop that tool from managing it and set spec.adopt to true", object, manager)
 }
 
 // otherInventory returns the inventory of another owner. A run reads each such inventory once.

@@ -15,17 +15,21 @@ import (
 type Action string
 
 // The actions. Replace deletes an object and creates it again, and Prune deletes an object that has left the release.
+// Keep leaves such an object on the cluster.
 const (
 	Create  Action = "create"
 	Update  Action = "update"
 	Replace Action = "replace"
 	Prune   Action = "prune"
+	Keep    Action = "keep"
 )
 
 // PlannedChange is what a Sync would do to one object.
 type PlannedChange struct {
 	ResourceID
 	Action Action
+	// Reason says why an object is kept.
+	Reason string
 	// Before is the object as the cluster has it. It is set only for an Update, and a Secret's values are masked in it.
 	Before manifest.Fields
 	// After is the object as the cluster would have it after the Update. A Secret's values are masked here too.
@@ -54,16 +58,58 @@ func (a *Applier) Plan(ctx context.Context, release RenderedRelease) ([]PlannedC
 	if !release.Prune {
 		return changes, nil
 	}
-	for _, entry := range staleEntries(r.inventory, r.objects()) {
-		live, err := r.getDeletable(ctx, entry)
+	removals, err := r.planRemovals(ctx, staleEntries(r.inventory, r.objects()))
+	return append(changes, removals...), err
+}
+
+// PlanUninstall returns what Uninstall would delete, and what it would keep. It writes nothing.
+func (a *Applier) PlanUninstall(ctx context.Context, release RenderedRelease) ([]PlannedChange, error) {
+	inventory, err := a.loadInventory(ctx, a.owner.String())
+	if err != nil || inventory.orphaned {
+		return nil, err
+	}
+	r := a.newRun(release, inventory)
+	entries, err := r.entriesToUninstall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.planRemovals(ctx, entries)
+}
+
+func (r *releaseRun) planRemovals(ctx context.Context, entries []inventoryEntry) (changes []PlannedChange, _ error) {
+	for _, entry := range entries {
+		more, err := r.planRemoval(ctx, entry)
 		if err != nil {
 			return nil, r.explain(v1alpha1.PruneFailedReason, "read", entry.ResourceID, err)
 		}
-		if live != nil {
-			changes = append(changes, PlannedChange{ResourceID: entry.ResourceID, Action: Prune})
-		}
+		changes = append(changes, more...)
+	}
+	for i := range changes {
+		changes[i].MayHoldSecretValues = r.inventory.hasSecretValues
 	}
 	return changes, nil
+}
+
+// planRemoval returns what would happen to an object that leaves the release, and to the claims that the object owns.
+func (r *releaseRun) planRemoval(ctx context.Context, entry inventoryEntry) ([]PlannedChange, error) {
+	live, err := r.getOwned(ctx, entry)
+	if live == nil {
+		return nil, err
+	}
+	reason, err := r.keptBecause(ctx, live)
+	if reason != "" || err != nil {
+		return []PlannedChange{{ResourceID: entry.ResourceID, Action: Keep, Reason: reason}}, err
+	}
+	changes := []PlannedChange{{ResourceID: entry.ResourceID, Action: Prune}}
+	claims, err := r.ownedClaims(ctx, live)
+	for i := range claims {
+		change := PlannedChange{ResourceID: RefOf(&claims[i]).ResourceID, Action: Prune}
+		if isKeptClaim(&claims[i]) {
+			change.Action, change.Reason = Keep, reasonHoldsData
+		}
+		changes = append(changes, change)
+	}
+	return changes, err
 }
 
 // planObject returns what applying one object would do. The result has no Action if the object would stay as it is.
@@ -76,6 +122,10 @@ func (r *releaseRun) planObject(ctx context.Context, object *desiredObject) (Pla
 		return change, nil
 	}
 	if object.live != nil && object.isOneOff() {
+		if object.takeOver {
+			// Only the annotation that names the owner changes.
+			change.Action = Update
+		}
 		return change, nil
 	}
 	before, after, err := r.dryRun(ctx, object)

@@ -49,6 +49,10 @@ type RenderedRelease struct {
 	Prune bool
 	// Wait makes each step wait until its objects are healthy or, during a deletion, gone.
 	Wait bool
+	// RequireHealth makes a release without Wait wait for the health of all its objects at the end.
+	RequireHealth bool
+	// Adopt allows taking over, and later deleting, objects that another tool manages.
+	Adopt bool
 	// CorrectDrift applies an object again when it has drifted. Otherwise drift is only reported.
 	CorrectDrift bool
 	// Timeout bounds all the waiting for health and for deletion in one Sync or Uninstall.
@@ -104,6 +108,12 @@ func (o *desiredObject) isPrerequisite() bool {
 // deletesItself reports whether the object is a Job that the cluster deletes when it has finished.
 func (o *desiredObject) deletesItself() bool {
 	return o.groupKind() == jobKind && manifest.Get[manifest.Value](o.desired.Object, "spec", "ttlSecondsAfterFinished") != nil
+}
+
+// mayVanish reports whether the release is healthy without the object, once the object has been created. That is so for a Job that
+// deletes itself, and for a one-off object, unless that holds data.
+func (o *desiredObject) mayVanish() bool {
+	return o.deletesItself() || o.isOneOff() && !holdsData(o.desired)
 }
 
 // filter returns a new slice with the objects for which keep is true.

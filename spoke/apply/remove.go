@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fluxcd/pkg/ssa/utils"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -17,7 +16,7 @@ import (
 )
 
 // Uninstall deletes the objects in the owner's inventory, and then the inventory. It does nothing if the objects have been
-// orphaned. Of the release's fields it uses only Wait, Timeout and IsRetired, so the release need not have been rendered.
+// orphaned. Of the release's fields it uses only Wait, Timeout, Adopt and IsRetired, so the release need not have been rendered.
 func (a *Applier) Uninstall(ctx context.Context, release RenderedRelease) error {
 	inventory, err := a.loadInventory(ctx, a.owner.String())
 	if err != nil || !inventory.exists() || inventory.orphaned {
@@ -105,7 +104,7 @@ func deletionSteps(entries []inventoryEntry) [][]inventoryEntry {
 	return steps
 }
 
-// deleteEntries deletes each entry's object if mayDelete allows it, last step first. If the release waits, each
+// deleteEntries deletes each entry's object unless it is kept, last step first. If the release waits, each
 // step is gone before the next is deleted, so that an operator outlives the objects whose finalizers it has to remove.
 func (r *releaseRun) deleteEntries(ctx context.Context, entries []inventoryEntry, deadline time.Time) error {
 	for _, step := range deletionSteps(entries) {
@@ -127,10 +126,7 @@ func (r *releaseRun) deleteEntries(ctx context.Context, entries []inventoryEntry
 func (r *releaseRun) deleteStep(ctx context.Context, step []inventoryEntry) ([]*unstructured.Unstructured, error) {
 	var deleted []*unstructured.Unstructured
 	for _, entry := range step {
-		live, err := r.getDeletable(ctx, entry)
-		if err == nil && live != nil && live.GetDeletionTimestamp() == nil {
-			err = r.delete(ctx, live)
-		}
+		live, err := r.deleteEntry(ctx, entry)
 		if err != nil {
 			return nil, r.explain(v1alpha1.PruneFailedReason, "delete", entry.ResourceID, err)
 		}
@@ -141,30 +137,36 @@ func (r *releaseRun) deleteStep(ctx context.Context, step []inventoryEntry) ([]*
 	return deleted, nil
 }
 
-// getDeletable reads an entry's object. It returns nil if the object is gone, or if the release may not delete it.
-func (r *releaseRun) getDeletable(ctx context.Context, entry inventoryEntry) (*unstructured.Unstructured, error) {
+// deleteEntry asks for the deletion of an entry's object, and returns the object. It returns nil if the object is gone or stays.
+func (r *releaseRun) deleteEntry(ctx context.Context, entry inventoryEntry) (*unstructured.Unstructured, error) {
+	live, err := r.getOwned(ctx, entry)
+	if live == nil {
+		return nil, err
+	}
+	reason, err := r.keptBecause(ctx, live)
+	if reason != "" || err != nil {
+		return nil, err
+	}
+	if live.GetDeletionTimestamp() != nil {
+		return live, nil
+	}
+	if err := r.detachClaims(ctx, live); err != nil {
+		return nil, err
+	}
+	return live, r.delete(ctx, live)
+}
+
+// getOwned reads an entry's object. It returns nil if the object is gone, or is not annotated as the release's.
+func (r *releaseRun) getOwned(ctx context.Context, entry inventoryEntry) (*unstructured.Unstructured, error) {
 	kind, served, err := r.kinds.findVersion(ctx, entry.groupVersionKind())
 	if !served {
 		return nil, err
 	}
 	live, err := r.get(ctx, kind, entry.ResourceID)
-	if live == nil || !mayDelete(live, r.owner) {
+	if live == nil || annotatedOwner(live) != r.owner.String() {
 		return nil, err
 	}
 	return live, nil
-}
-
-// mayDelete reports whether an owner may delete an object that its inventory lists. The live object's annotations decide.
-func mayDelete(live *unstructured.Unstructured, owner Owner) bool {
-	if annotatedOwner(live) != owner.String() {
-		return false
-	}
-	prune := live.GetAnnotations()[pruneAnnotation]
-	if utils.IsNamespace(live) || utils.IsCRD(live) {
-		// Deleting a Namespace or a CRD also deletes objects that are not the release's, so the module has to ask for it.
-		return prune == enabled
-	}
-	return prune != disabled
 }
 
 // waitUntilGone returns nil once the deleted objects are gone. A new object with the same name does not count.

@@ -28,6 +28,14 @@ type SyncResult struct {
 	DriftCorrected bool
 }
 
+// Progress is what a Sync is doing.
+type Progress struct {
+	// Upgrading is false if the release has been applied in full before, and an object is no longer healthy.
+	Upgrading bool
+	// Awaited names the object that the Sync waits for. It is empty at the start of an upgrade.
+	Awaited string
+}
+
 // SyncCache carries results from one Sync of a release to the next, so that an unchanged object needs no second dry run
 // and no second health check. The zero value is an empty cache.
 type SyncCache struct {
@@ -58,17 +66,19 @@ type syncRun struct {
 
 // Sync makes the cluster match a release. It works in one of two ways:
 //   - If the release has not been applied in full, Sync upgrades: it applies every object, step by step, and then prunes.
-//     It calls progress with "" when it starts, and later with the name of each object that it waits for.
 //   - Otherwise Sync looks for drift and checks the objects' health. It then writes nothing, unless it is to correct drift.
-func (a *Applier) Sync(ctx context.Context, release RenderedRelease, cache *SyncCache, progress func(awaited string)) (SyncResult, error) {
+//
+// Sync calls progress when an upgrade starts, and for each object that it waits for.
+func (a *Applier) Sync(ctx context.Context, release RenderedRelease, cache *SyncCache, progress func(Progress)) (SyncResult, error) {
 	run, err := a.prepare(ctx, release)
 	if err != nil {
 		return SyncResult{}, err
 	}
 	cache.resetUnlessFor(release.Fingerprint)
-	s := &syncRun{releaseRun: run, cache: cache, progress: func(string) {}, deadline: time.Now().Add(release.Timeout)}
-	if needsUpgrade(run.inventory, release.Fingerprint, run.objects()) {
-		s.progress = progress
+	s := &syncRun{releaseRun: run, cache: cache, deadline: time.Now().Add(release.Timeout)}
+	upgrading := needsUpgrade(run.inventory, release.Fingerprint, run.objects())
+	s.progress = func(awaited string) { progress(Progress{Upgrading: upgrading, Awaited: awaited}) }
+	if upgrading {
 		err = s.upgrade(ctx)
 	} else {
 		err = s.checkDrift(ctx)
@@ -104,12 +114,23 @@ func (s *syncRun) upgrade(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := s.waitAtTheEnd(ctx); err != nil {
+		return err
+	}
 	maps.DeleteFunc(s.inventory.entries, func(id ResourceID, _ inventoryEntry) bool { return s.resolved[id] == nil })
 	s.inventory.fingerprint = s.release.Fingerprint
 	// The values of earlier versions and of earlier owners have been overwritten by now.
 	s.inventory.hasSecretValues = len(s.release.Secrets) > 0
 	s.result.DriftKnown = true
 	return s.saveInventory(ctx, s.inventory)
+}
+
+// waitAtTheEnd waits for the health of a release whose steps have not waited, if the release requires health.
+func (s *syncRun) waitAtTheEnd(ctx context.Context) error {
+	if s.release.Wait || !s.release.RequireHealth {
+		return nil
+	}
+	return s.waitUntilHealthy(ctx, filter(s.objects(), (*desiredObject).isAwaited))
 }
 
 // hasAlreadyRun reports whether an object is a Job that has succeeded and then deleted itself.
@@ -119,6 +140,7 @@ func hasAlreadyRun(object *desiredObject, cache *SyncCache) bool {
 }
 
 // checkDrift finds the objects that have drifted, applies them again if the release says so, and checks every step's health.
+// A deleted object that is not applied again fails the release.
 func (s *syncRun) checkDrift(ctx context.Context) error {
 	for _, object := range s.objects() {
 		drifted, err := s.hasDrifted(ctx, object)
@@ -131,10 +153,29 @@ func (s *syncRun) checkDrift(ctx context.Context) error {
 		}
 	}
 	s.result.DriftKnown = true
+	if !s.release.CorrectDrift {
+		if err := requireExistence(s.objects(), "set spec.driftPolicy to Correct, to have it created again"); err != nil {
+			return err
+		}
+	}
 	if err := s.applySteps(ctx); err != nil {
 		return err
 	}
 	s.result.DriftCorrected = s.release.CorrectDrift && len(s.result.Drifted) > 0
+	if err := requireExistence(s.objects(), "check the finalizers that keep it from being created again"); err != nil {
+		return err
+	}
+	return s.waitAtTheEnd(ctx)
+}
+
+// requireExistence fails with this advice if an object that the release needs is gone, or is being deleted.
+func requireExistence(objects []*desiredObject, advice string) error {
+	for _, object := range objects {
+		deleted := object.live == nil || object.live.GetDeletionTimestamp() != nil
+		if deleted && !object.mayVanish() {
+			return problem.New(v1alpha1.HealthCheckFailedReason, "%s has been deleted on the cluster: %s", object, advice)
+		}
+	}
 	return nil
 }
 

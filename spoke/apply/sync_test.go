@@ -104,7 +104,7 @@ func TestAnUnchangedReleaseCostsOneDiscoveryPerGroupVersionAndOneReadPerObject(t
 	release := releaseOf(t, configMap("a", "1")+configMap("b", "1"))
 	var cache SyncCache
 	for range 2 {
-		_, err := cluster.open(t, shop).Sync(t.Context(), release, &cache, func(string) {})
+		_, err := cluster.open(t, shop).Sync(t.Context(), release, &cache, func(Progress) {})
 		require.NoError(t, err)
 	}
 	require.Equal(t, []string{
@@ -131,7 +131,8 @@ func TestDriftIsReportedAndCorrectedOnlyOnRequest(t *testing.T) {
 			for _, name := range []string{"edited", "once"} {
 				cluster.objects[configMapPath+name].Object["data"] = manifest.Fields{"value": "by hand"}
 			}
-			result := cluster.mustSync(t, shop, release)
+			result, err := cluster.sync(t, shop, release)
+			require.Equal(t, c.correct, err == nil, "a deleted object fails the release until it is back: %v", err)
 			require.True(t, result.DriftKnown)
 			require.Equal(t, []string{"ConfigMap/prod/deleted", "ConfigMap/prod/edited"}, names(result.Drifted))
 			require.Equal(t, c.correct, result.DriftCorrected)
@@ -140,25 +141,40 @@ func TestDriftIsReportedAndCorrectedOnlyOnRequest(t *testing.T) {
 	}
 }
 
+func TestWhichObjectsMayVanish(t *testing.T) {
+	const oneOff = "metadata: {name: a, annotations: {action.timoni.sh/one-off: enabled}}"
+	for object, want := range map[string]bool{
+		"apiVersion: apps/v1, kind: Deployment":                               false,
+		"apiVersion: batch/v1, kind: Job, spec: {ttlSecondsAfterFinished: 0}": true,
+		"apiVersion: batch/v1, kind: Job, " + oneOff:                          true,
+		"apiVersion: v1, kind: PersistentVolumeClaim, " + oneOff:              false,
+	} {
+		desired := parseObject(t, "{"+object+"}")
+		missing := &desiredObject{desired: desired, inventoryEntry: inventoryEntry{Ref: RefOf(desired)}}
+		require.Equal(t, want, requireExistence([]*desiredObject{missing}, "") == nil, object)
+	}
+}
+
 func TestAStepWaitsForTheHealthOfTheStepBefore(t *testing.T) {
 	for why, c := range map[string]struct {
-		health  status.Status
-		actions []string
-		noWait  bool
-		reason  string
-		takes   time.Duration
+		health                status.Status
+		actions               []string
+		noWait, requireHealth bool
+		reason                string
+		takes                 time.Duration
 	}{
-		"healthy goes on at once":            {health: status.CurrentStatus},
-		"failed stops at once":               {health: status.FailedStatus, reason: v1alpha1.HealthCheckFailedReason},
-		"in progress stops at the timeout":   {health: status.InProgressStatus, reason: v1alpha1.HealthCheckFailedReason, takes: time.Minute},
-		"an object can opt out of the wait":  {health: status.FailedStatus, actions: []string{"wait: disabled"}},
-		"a release can opt out of all waits": {health: status.FailedStatus, noWait: true},
+		"healthy goes on at once":              {health: status.CurrentStatus},
+		"failed stops at once":                 {health: status.FailedStatus, reason: v1alpha1.HealthCheckFailedReason},
+		"in progress stops at the timeout":     {health: status.InProgressStatus, reason: v1alpha1.HealthCheckFailedReason, takes: time.Minute},
+		"an object can opt out of the wait":    {health: status.FailedStatus, actions: []string{"wait: disabled"}},
+		"a rollout's release waits at the end": {health: status.FailedStatus, noWait: true, requireHealth: true, reason: v1alpha1.HealthCheckFailedReason},
+		"a release can opt out of all waits":   {health: status.FailedStatus, noWait: true},
 	} {
 		t.Run(why, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				cluster := newFakeCluster()
 				release := releaseOf(t, configMap("a", "1", c.actions...), plainObject("v1", "Service", "s"))
-				release.Wait = !c.noWait
+				release.Wait, release.RequireHealth = !c.noWait, c.requireHealth
 				release.CustomHealthKinds = []schema.GroupKind{{Kind: "ConfigMap"}}
 				checks := 0
 				release.CustomHealth = func(context.Context, []*unstructured.Unstructured) ([]status.Status, error) {
@@ -169,7 +185,7 @@ func TestAStepWaitsForTheHealthOfTheStepBefore(t *testing.T) {
 				_, err := cluster.sync(t, shop, release)
 				require.Equal(t, c.reason, reasonOf(err))
 				require.Equal(t, c.takes, time.Since(start))
-				require.Equal(t, c.reason == "", slices.Contains(cluster.writes, "PATCH services/s"))
+				require.Equal(t, c.reason == "" || c.noWait, slices.Contains(cluster.writes, "PATCH services/s"))
 				require.LessOrEqual(t, checks, 1, "an object that has not changed is not checked again")
 			})
 		})

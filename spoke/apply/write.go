@@ -121,5 +121,5 @@ func (r *releaseRun) shouldReplace(ctx context.Context, object *desiredObject, u
 	if !mayNeedReplacing(object, updateErr) {
 		return false
 	}
-	return acceptedOnceOldIsGone(r.asAccount.Create(ctx, object.desired.DeepCopy(), client.DryRunAll))
+	return acceptedOnceOldIsGone(object, r.asAccount.Create(ctx, object.desired.DeepCopy(), client.DryRunAll))
 }

@@ -47,6 +47,8 @@ func TestAReleaseFollowsItsRangeAndAFailedUpgradePrunesNothing(t *testing.T) {
 		`{"status": {"observedGeneration": 2, "conditions": [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]}}`)
 	require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/HealthCheckFailed"), "Deployment/"+d.Name+"/shop has failed")
 	require.Equal(t, first, r.Status.LastAppliedDigest)
+	require.Contains(t, conditionMessage(r, "Ready"), "the upgrade to 1.2.0 has failed, and the last good version is 1.1.0_build.5")
+	require.Contains(t, runWithStatus(t, d.Fleet, 1, "status", "-n", d.Name), "1.1.0_build.5 (1.2.0 fails)")
 	d.requireConfigMaps("banner=sale shop=")
 
 	d.push("shop", "1.2.1", withImage("1.2", ""))
@@ -54,6 +56,11 @@ func TestAReleaseFollowsItsRangeAndAFailedUpgradePrunesNothing(t *testing.T) {
 	d.Hub.WaitUntil(r, func() bool { return r.Status.LastAppliedVersion == "1.2.1" })
 	d.requireConfigMaps("shop=")
 	require.Equal(t, []string{"1.2.1 Succeeded", "1.2.0 HealthCheckFailed", "1.1.0_build.5 Succeeded"}, historyReasons(r.Status.History))
+	require.Empty(t, r.Status.FailingVersion)
+
+	// The release does not stay Ready while it waits for its timeout.
+	d.Spoke.MustKubectl("-n", d.Name, "patch", "deployment/shop", "--subresource=status", "--type=merge", "-p", `{"status": {"availableReplicas": 0, "readyReplicas": 0}}`)
+	require.Contains(t, d.Hub.WaitFor(r, "Ready", "Unknown"), "to become healthy again")
 
 	d.Hub.Delete(r)
 	d.waitUntilGone("modulerelease/shop")
@@ -233,14 +240,17 @@ func TestDriftIsReportedOrCorrectedAndNothingElseIsWritten(t *testing.T) {
 
 	d.Spoke.MustKubectl("-n", d.Name, "label", "configmap/c", "added=by-hand")
 	setValue(d.Spoke, d.ConfigMap("a", ""), "by-hand")
+	d.Hub.WaitFor(r, "Drifted", "True")
+	d.Hub.WaitFor(r, "Ready", "True")
+	require.Contains(t, runWithStatus(t, d.Fleet, 1, "status", d.Name), "DriftDetected")
 	d.Spoke.Delete(d.ConfigMap("b", ""))
 	drifted := fmt.Sprintf("ConfigMap/%s/a, ConfigMap/%[1]s/b", d.Name)
 	d.Hub.WaitUntil(r, func() bool { return strings.Contains(conditionMessage(r, "Drifted"), ": "+drifted+";") })
-	d.Hub.WaitFor(r, "Ready", "True")
+	require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/HealthCheckFailed"), "/b has been deleted")
 	d.RequestReconcile(r)
 	d.requireConfigMaps("a=by-hand c=1")
 	require.Empty(t, writes())
-	require.Contains(t, runWithStatus(t, d.Fleet, 1, "status", d.Name), "DriftDetected")
+	require.Contains(t, runWithStatus(t, d.Fleet, 1, "status", d.Name), "HealthCheckFailed")
 	require.InDelta(t, 1, fleet.SumMetric(metrics(t, d.Fleet), "tideway_release_drifted", `namespace="`+d.Name+`"`), 0)
 
 	d.Hub.Update(r, func() { r.Spec.DriftPolicy = v1alpha1.DriftPolicyCorrect })
@@ -248,7 +258,7 @@ func TestDriftIsReportedOrCorrectedAndNothingElseIsWritten(t *testing.T) {
 	d.Hub.WaitFor(r, "Drifted", "False/NoDrift")
 	require.Len(t, writes(), 2)
 	require.Equal(t, 1, d.evaluations("render"))
-	require.Len(t, r.Status.History, 1)
+	require.Equal(t, []string{"1.0.0 Succeeded", "1.0.0 HealthCheckFailed", "1.0.0 Succeeded"}, historyReasons(r.Status.History))
 }
 
 func TestACrashDuringApplyLeaksNothing(t *testing.T) {

@@ -86,14 +86,21 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 	require.Equal(t, "parent", d.Hub.MustKubectl("-n", d.Name, "get", "bundlerelease/many", "-o", "jsonpath={.metadata.ownerReferences[0].name}"))
 	d.requireConfigMaps("bundled=1.0.0 git=0.0.0-devel+2 one=1.0.0")
 
+	require.Equal(t, d.Name, d.Hub.MustKubectl("-n", d.Name, "get", "bundlerelease/many", "-o", "jsonpath={.spec.allowedClusters[*]}"))
+	checkout = d.Repo.Clone()
+	require.NoError(t, os.WriteFile(filepath.Join(checkout, "fleet", "fleet.cue"), []byte("package fleet\n"+strings.ReplaceAll(one, "MODULE", module)), 0o600))
+	require.Regexp(t, `prune +ConfigMap/\S+/bundled`, runWithStatus(t, f, 1, "plan", "twr/parent", "-n", d.Name, "--source", checkout))
+
 	d.Hub.Create(d.release("foreign", cm("foreign", "1")))
 	for text, cause := range map[string]string{
 		`nothing: 1`: "declares no ModuleRelease",
-		one + `one: spec: serviceAccountName: "admin"`:  "another ServiceAccount",
-		one + `one: metadata: namespace: "kube-system"`: "the Release's own namespace",
-		one + `one: spec: valeus: {}`:                   `unknown field "spec.valeus"`,
-		one + `one: spec: driftPolicy: "Never"`:         "Unsupported value",
-		strings.Replace(one, `"one"`, `"foreign"`, 1):   "is not this Release's",
+		one + `one: spec: serviceAccountName: "admin"`:                 "another ServiceAccount",
+		one + `one: metadata: namespace: "kube-system"`:                "the Release's own namespace",
+		one + `one: spec: valuesFrom: [{kind: "Secret", name: "git"}]`: "add it to spec.allowedSecrets",
+		one + `one: spec: clusterProviderRef: name: "west"`:            "add it to spec.allowedClusters",
+		one + `one: spec: valeus: {}`:                                  `unknown field "spec.valeus"`,
+		one + `one: spec: driftPolicy: "Never"`:                        "Unsupported value",
+		strings.Replace(one, `"one"`, `"foreign"`, 1):                  "is not this Release's",
 	} {
 		declare(text)
 		d.Hub.WaitUntil(parent, func() bool { return strings.Contains(conditionMessage(parent, "Stalled"), cause) })

@@ -53,7 +53,8 @@ func foundModule(parent *v1alpha1.Release) *detectedContents {
 }
 
 // syncChildren applies the declared children. It deletes the children that are no longer declared only once all the
-// declared children are Ready.
+// declared children are Ready. A refused declaration leaves its child as it is, and holds up all deletions, because the
+// declaration may be the successor of another child.
 //
 // The result is valid also with an error. It then says only what has been done so far, and has no record.
 func syncChildren(
@@ -64,12 +65,20 @@ func syncChildren(
 	if err != nil {
 		return detected, err
 	}
-	summary, outdated := compareChildren(declared, existing)
+	allowed, refused, err := release.Admit(ctx, c, parent, declared)
+	if err != nil {
+		return detected, err
+	}
+	summary, outdated := compareChildren(allowed, existing)
 	for _, want := range outdated {
 		detected.problem, err = applyChild(ctx, c, parent, want)
 		if detected.problem != nil || err != nil {
 			return detected, err
 		}
+	}
+	if len(refused) > 0 {
+		detected.problem = refused[0].Problem
+		return detected, nil
 	}
 
 	retired, err := retireChildren(ctx, c, parent, existing, summary.names)

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,7 +26,8 @@ func TestARevisionIsRecordedOnlyOnceItsDeclarationsAreApplied(t *testing.T) {
 	const declaration = `{"kind": "ModuleRelease", "metadata": {"name": "web"}, "spec": {"clusterProviderRef": {"name": "east"}}}`
 	for why, c := range map[string]struct {
 		// answer is what the API server returns when the child is applied.
-		answer error
+		answer  error
+		allowed v1alpha1.NamePattern
 
 		wantError bool
 		// reason is the reason of Ready. It is not checked after an error, because the loop then sets Ready.
@@ -35,6 +37,7 @@ func TestARevisionIsRecordedOnlyOnceItsDeclarationsAreApplied(t *testing.T) {
 		"the child is invalid": {
 			answer: apierrors.NewBadRequest("no"), reason: v1alpha1.InvalidDeclarationReason, version: "v1", child: "ModuleRelease/old",
 		},
+		"the child is refused": {allowed: "west", reason: v1alpha1.InvalidDeclarationReason, version: "v1", child: "ModuleRelease/old"},
 		"the API server fails": {
 			answer: apierrors.NewInternalError(errors.New("etcd is down")), wantError: true, version: "v1", child: "ModuleRelease/old",
 		},
@@ -51,6 +54,7 @@ func TestARevisionIsRecordedOnlyOnceItsDeclarationsAreApplied(t *testing.T) {
 			})
 			parent := readyRelease()
 			parent.Finalizers = []string{v1alpha1.DeliveryFinalizer}
+			parent.Spec.AllowedClusters = []v1alpha1.NamePattern{cmp.Or(c.allowed, "east")}
 			parent.Status.Children = []string{"ModuleRelease/old"}
 
 			seen, err := actOnContents(t.Context(), emptyHub, parent, release.DeliveryState{

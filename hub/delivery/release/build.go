@@ -147,7 +147,7 @@ func (b *BuildResult) Hide(text string) string { return b.input.Secrets.Hide(tex
 
 // Release returns the rendered objects and the release's settings, ready for an Applier. digestKey keys the fingerprint.
 func (b *BuildResult) Release(digestKey []byte) apply.RenderedRelease {
-	release := b.builder.applySettings(b.spec)
+	release := b.builder.ApplySettings(b.spec)
 	release.Namespace = b.input.Namespace
 	release.Secrets = b.input.Secrets
 	release.CustomHealthKinds = b.HealthCheckKinds
@@ -171,15 +171,17 @@ func fingerprintOf(release apply.RenderedRelease, digestKey []byte) string {
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
-// applySettings returns the part of a RenderedRelease that needs no rendering. That part is enough to uninstall the release.
-func (b *Builder) applySettings(spec Spec) apply.RenderedRelease {
+// ApplySettings returns the part of a RenderedRelease that needs no rendering. That part is enough to uninstall the release.
+func (b *Builder) ApplySettings(spec Spec) apply.RenderedRelease {
 	settings := spec.Settings
 	return apply.RenderedRelease{
-		Prune:        settings.Prune == nil || *settings.Prune,
-		Wait:         settings.Wait == nil || *settings.Wait,
-		CorrectDrift: settings.DriftPolicy == v1alpha1.DriftPolicyCorrect,
-		Timeout:      DurationOrDefault(settings.Timeout),
-		IsRetired:    func(ctx context.Context, owner string) bool { return b.isRetiredIn(ctx, spec.Owner.Namespace, owner) },
+		Prune:         settings.Prune == nil || *settings.Prune,
+		Wait:          settings.Wait == nil || *settings.Wait,
+		RequireHealth: spec.RequireHealth,
+		Adopt:         settings.Adopt,
+		CorrectDrift:  settings.DriftPolicy == v1alpha1.DriftPolicyCorrect,
+		Timeout:       DurationOrDefault(settings.Timeout),
+		IsRetired:     func(ctx context.Context, owner string) bool { return b.isRetiredIn(ctx, spec.Owner.Namespace, owner) },
 	}
 }
 

@@ -63,6 +63,8 @@ type Spec struct {
 
 	// KubeVersion is the cluster's version as the cluster reports it. It is empty if there is no cluster.
 	KubeVersion string
+	// RequireHealth makes the release wait for its objects' health in the end, even if its steps do not wait.
+	RequireHealth bool
 	// Detect only finds out what the package is. A package that declares releases is evaluated, but a module is not rendered.
 	Detect bool
 }

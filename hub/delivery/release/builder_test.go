@@ -137,7 +137,7 @@ func TestAReleasePrunesAndWaitsUnlessItSaysOtherwise(t *testing.T) {
 			want: apply.RenderedRelease{CorrectDrift: true, Timeout: time.Second},
 		},
 	} {
-		got := builderWith(nil).applySettings(Spec{Settings: c.settings})
+		got := builderWith(nil).ApplySettings(Spec{Settings: c.settings})
 		got.IsRetired = nil
 		require.Equal(t, c.want, got, why)
 	}

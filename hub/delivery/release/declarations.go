@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -67,6 +68,11 @@ func declarationOf(parent *v1alpha1.Release, text json.RawMessage) (*unstructure
 		return child, fmt.Errorf("it can only be in the Release's own namespace, %s: remove metadata.namespace", parent.Namespace)
 	case spec == nil:
 		return child, errors.New("it has no spec")
+	case spec["revision"] != nil:
+		return child, errors.New("only a BundleRelease may set spec.revision: remove it")
+	}
+	if key := reservedKey(declared); key != "" {
+		return child, fmt.Errorf("only the hub may set the label or annotation %s: remove it", key)
 	}
 	if err := inherit(parent, child.GetKind(), spec); err != nil {
 		return child, err
@@ -76,6 +82,18 @@ func declarationOf(parent *v1alpha1.Release, text json.RawMessage) (*unstructure
 		return child, err
 	}
 	return child, setChildMetadata(child, declared, parent)
+}
+
+// reservedKey returns a label or an annotation of a declaration that is in Tideway's own domain, or "" if there is none.
+// With such a key, a declaration could pass for the child of another parent, or give another release's objects away.
+func reservedKey(declared *unstructured.Unstructured) string {
+	for _, key := range sets.List(sets.KeySet(declared.GetLabels()).Union(sets.KeySet(declared.GetAnnotations()))) {
+		domain, _, hasDomain := strings.Cut(key, "/")
+		if hasDomain && strings.HasSuffix("."+domain, "."+v1alpha1.GroupVersion.Group) {
+			return key
+		}
+	}
+	return ""
 }
 
 // setChildMetadata gives a child its declared labels and annotations, ties it to its parent, and lastly adds DeclarationAnnotation.
@@ -97,18 +115,24 @@ func setChildMetadata(child, declared *unstructured.Unstructured, parent *v1alph
 	return nil
 }
 
-// inherit changes a child's spec to carry the parent's cluster, Orphan deletion policy and ServiceAccount.
+// inherit changes a child's spec to carry the parent's cluster or allowed clusters, Orphan deletion policy and ServiceAccount.
 // It fails if the child names another ServiceAccount than the parent does.
 func inherit(parent *v1alpha1.Release, kind string, spec manifest.Fields) error {
 	if kind == v1alpha1.ModuleReleaseKind && spec["clusterProviderRef"] == nil && parent.GetClusterName() != "" {
 		spec["clusterProviderRef"] = manifest.Fields{"name": parent.GetClusterName()}
 	}
+	// A bundle's selector may match more clusters later, so the bundle has to carry the limit.
+	if kind == v1alpha1.BundleReleaseKind && len(manifest.Get[manifest.List](spec, "allowedClusters")) == 0 {
+		delete(spec, "allowedClusters")
+		for _, pattern := range allowedClusters(parent) {
+			spec["allowedClusters"] = append(manifest.Get[manifest.List](spec, "allowedClusters"), string(pattern))
+		}
+	}
 	// A suspended parent suspends its children. Setting the field here makes the next apply reset it when the parent resumes.
 	if spec["suspend"] == nil {
 		spec["suspend"] = false
 	}
-	// The child must already have the policy, because the deletion of the namespace, or the garbage collector, may delete the
-	// child before the parent is reconciled.
+	// The child must already have the policy, because the garbage collector may delete the child before the parent is reconciled.
 	if parent.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
 		spec["deletionPolicy"] = string(v1alpha1.DeletionPolicyOrphan)
 	}

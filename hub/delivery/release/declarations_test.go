@@ -33,8 +33,8 @@ func TestWhatAChildInherits(t *testing.T) {
 		"a child's own cluster wins": {
 			east, "ModuleRelease", "clusterProviderRef: {name: west}", "clusterProviderRef: {name: west}, suspend: false",
 		},
-		"a bundle selects its clusters": {east, "BundleRelease", "", "suspend: false"},
-		"a child may suspend itself":    {"", "ModuleRelease", "suspend: true", "suspend: true"},
+		"a bundle is limited to the cluster": {east, "BundleRelease", "", "allowedClusters: [east], suspend: false"},
+		"a child may suspend itself":         {"", "ModuleRelease", "suspend: true", "suspend: true"},
 		"Orphan overrides the child": {
 			"deletionPolicy: Orphan", "ModuleRelease", "deletionPolicy: Delete", "deletionPolicy: Orphan, suspend: false",
 		},
@@ -53,6 +53,9 @@ func TestWhichDeclarationsAreRefused(t *testing.T) {
 	for why, declared := range map[string]string{
 		"another namespace":           "{kind: ModuleRelease, metadata: {namespace: other}, spec: {}}",
 		"another apiVersion":          "{apiVersion: v1, kind: ModuleRelease, spec: {}}",
+		"a revision":                  "{kind: ModuleRelease, spec: {revision: {id: a}}}",
+		"a label of the hub's":        "{kind: ModuleRelease, metadata: {labels: {tideway.dev/bundle-release: a}}, spec: {}}",
+		"an annotation of the hub's":  "{kind: ModuleRelease, metadata: {annotations: {tideway.dev/retired: 'true'}}, spec: {}}",
 		"no spec":                     "{kind: ModuleRelease}",
 		"a misspelt field":            "{kind: ModuleRelease, spec: {prnue: true}}",
 		"a field of the wrong type":   "{kind: ModuleRelease, spec: {prune: maybe}}",
@@ -73,7 +76,7 @@ func TestAChildBelongsToItsParentAndItsDigestFollowsItsDeclaration(t *testing.T)
 	}
 	digest := func(fields string) string { return child(fields).GetAnnotations()[DeclarationAnnotation] }
 
-	forged := child("metadata: {labels: {" + v1alpha1.DeclaredByLabel + ": stranger}}, spec: {}")
+	forged := child("metadata: {ownerReferences: [{name: stranger}]}, spec: {}")
 	require.Equal(t, "team/parent", forged.GetNamespace()+"/"+forged.GetName())
 	require.Equal(t, "parent", forged.GetLabels()[v1alpha1.DeclaredByLabel])
 	require.Equal(t, "parent", forged.GetOwnerReferences()[0].Name)

@@ -70,23 +70,24 @@ func (d *Deployer) Uninstall(spec Spec, to Destination) job.Work[DeliveryState] 
 			if err != nil {
 				return err
 			}
-			return applier.Uninstall(ctx, d.Builder.applySettings(spec))
+			return applier.Uninstall(ctx, d.Builder.ApplySettings(spec))
 		}
 		Repeat(ctx, defaultDuration, func() error {
 			err := d.WhileLeading(ctx, func() error { return to.Cluster.CatchPanic("uninstalling", uninstall) })
-			report(DeliveryState{Problem: d.hideSecretNames(ctx, spec, problem.From(err, v1alpha1.PruneFailedReason))})
+			report(DeliveryState{Problem: problem.From(d.Builder.HideSecretNames(ctx, spec, err), v1alpha1.PruneFailedReason)})
 			return err
 		})
 	}
 }
 
-// hideSecretNames redacts the message of a failed deletion, which may name an object that is named after a secret value.
+// HideSecretNames redacts the message of a failed deletion, which may name an object that is named after a secret value.
 // A deletion renders nothing, so the values have to be read just for this. If that fails, the message names no object.
-func (d *Deployer) hideSecretNames(ctx context.Context, spec Spec, failure *problem.Problem) *problem.Problem {
+func (b *Builder) HideSecretNames(ctx context.Context, spec Spec, deleteErr error) error {
+	failure := problem.From(deleteErr, v1alpha1.PruneFailedReason)
 	if failure == nil || failure.Reason != v1alpha1.PruneFailedReason || !usesSecretValues(spec.Settings) {
-		return failure
+		return deleteErr
 	}
-	_, secrets, err := d.Builder.readValues(ctx, spec.Owner.Namespace, spec.Settings)
+	_, secrets, err := b.readValues(ctx, spec.Owner.Namespace, spec.Settings)
 	if err != nil {
 		return problem.New(failure.Reason,
 			"an object is not gone yet. Its name is hidden because valuesFrom could not be read, and the name may be a secret value: "+

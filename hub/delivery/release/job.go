@@ -100,7 +100,43 @@ func (j *deliveryJob) attempt(ctx context.Context) error {
 		attempt.Time = metav1.Now().Rfc3339Copy()
 		recordAttempt(j.state.Status, attempt)
 	}
-	return cmp.Or(err, build.ResolveErr)
+	j.state.Status.FailingVersion = failingVersion(j.state.Status, attempt, j.spec.Reference)
+	return cmp.Or(nameBothVersions(j.state.Status, err), build.ResolveErr)
+}
+
+// failingVersion returns the version that an attempt has failed to install. It returns "" after a success, and if the attempt was
+// for the last applied version. wanted stands in for the version if the registry has no such module.
+func failingVersion(status *v1alpha1.DeliveryStatus, attempt v1alpha1.Attempt, wanted v1alpha1.ModuleReference) string {
+	switch {
+	case attempt.Reason == meta.SucceededReason:
+		return ""
+	case attempt.Digest != "":
+		if attempt.Version != "" && attempt.Version != status.LastAppliedVersion {
+			return attempt.Version
+		}
+		if attempt.Digest != status.LastAppliedDigest {
+			return attempt.Digest
+		}
+		return ""
+	case attempt.Reason == v1alpha1.VersionNotFoundReason || attempt.Reason == v1alpha1.DigestMismatchReason:
+		if wanted.Version != status.LastAppliedVersion {
+			return cmp.Or(wanted.Version, wanted.Digest)
+		}
+		return ""
+	default:
+		// The registry has not answered, so nothing new is known.
+		return status.FailingVersion
+	}
+}
+
+// nameBothVersions puts the failing version and the last good version in front of the error of a failed upgrade.
+func nameBothVersions(status *v1alpha1.DeliveryStatus, err error) error {
+	good := cmp.Or(status.LastAppliedVersion, status.LastAppliedDigest)
+	if err == nil || status.FailingVersion == "" || good == "" {
+		return err
+	}
+	failure := problem.From(err, v1alpha1.ApplyFailedReason)
+	return problem.New(failure.Reason, "the upgrade to %s has failed, and the last good version is %s: %s", status.FailingVersion, good, failure.Message)
 }
 
 // sync applies a rendered release to its cluster, and updates the inventory and the drift in the job's state.
@@ -115,7 +151,7 @@ func (j *deliveryJob) sync(ctx context.Context, build *BuildResult) (fingerprint
 	if err != nil {
 		return release.Fingerprint, err
 	}
-	result, err := applier.Sync(ctx, release, &j.syncCache, func(awaited string) { j.reportProgress(build, release.Fingerprint, awaited) })
+	result, err := applier.Sync(ctx, release, &j.syncCache, func(p apply.Progress) { j.reportProgress(build, release.Fingerprint, p) })
 	j.recordResult(result, build.Hide)
 	if p := problem.From(err, v1alpha1.ApplyFailedReason); p != nil {
 		// The message may name an object that is named after a secret value.
@@ -148,14 +184,18 @@ func (j *deliveryJob) recordResult(result apply.SyncResult, hide func(string) st
 	}
 }
 
-// reportProgress tells the reconciler that an upgrade has started or, if awaited is not empty, which object it waits for.
-func (j *deliveryJob) reportProgress(build *BuildResult, fingerprint, awaited string) {
-	if keepsShowingFailure(j.state.Status.History, fingerprint, awaited) {
+// reportProgress tells the reconciler that an upgrade has started, or which object the release waits for.
+func (j *deliveryJob) reportProgress(build *BuildResult, fingerprint string, at apply.Progress) {
+	if keepsShowingFailure(j.state.Status.History, fingerprint, at.Awaited) {
 		return
 	}
 	progress := "applying " + cmp.Or(build.Version, build.Digest)
-	if awaited != "" {
-		progress += "; waiting for " + phrase.Line(build.Hide(awaited))
+	awaited := phrase.Line(build.Hide(at.Awaited))
+	switch {
+	case !at.Upgrading:
+		progress = "waiting for " + awaited + " to become healthy again"
+	case awaited != "":
+		progress += "; waiting for " + awaited
 	}
 	if progress == j.state.Progress {
 		return

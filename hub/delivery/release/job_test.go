@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -125,7 +126,7 @@ func TestASyncThatFoundNothingOutKeepsTheInventoryAndTheDrift(t *testing.T) {
 }
 
 func TestAFailedDeletionShowsNoNameFromASecret(t *testing.T) {
-	deployer := &Deployer{Builder: builderWith(map[string]string{"secret": "name: wombat"})}
+	builder := builderWith(map[string]string{"secret": "name: wombat"})
 	for why, c := range map[string]struct {
 		ref   v1alpha1.ValuesReference
 		shown bool
@@ -135,8 +136,26 @@ func TestAFailedDeletionShowsNoNameFromASecret(t *testing.T) {
 		"the Secret cannot be read": {ref: v1alpha1.ValuesReference{Kind: "Secret", Name: "absent"}},
 	} {
 		spec := Spec{Settings: v1alpha1.ReleaseSettings{ValuesFrom: []v1alpha1.ValuesReference{c.ref}}}
-		failure := deployer.hideSecretNames(t.Context(), spec, problem.New(v1alpha1.PruneFailedReason, "ConfigMap/wombat is still there"))
-		require.Equal(t, v1alpha1.PruneFailedReason, failure.Reason, why)
-		require.Equal(t, c.shown, strings.Contains(failure.Message, "wombat"), why)
+		err := builder.HideSecretNames(t.Context(), spec, problem.New(v1alpha1.PruneFailedReason, "ConfigMap/wombat is still there"))
+		require.Equal(t, v1alpha1.PruneFailedReason, reasonOf(err), why)
+		require.Equal(t, c.shown, strings.Contains(err.Error(), "wombat"), why)
+	}
+}
+
+func TestFailingVersion(t *testing.T) {
+	const failed = v1alpha1.HealthCheckFailedReason
+	status := &v1alpha1.DeliveryStatus{LastAppliedVersion: "1.0.0", LastAppliedDigest: "a", FailingVersion: "earlier"}
+	for why, c := range map[string]struct {
+		attempt v1alpha1.Attempt
+		want    string
+	}{
+		"a success":                       {v1alpha1.Attempt{Version: "1.1.0", Digest: "b", Reason: meta.SucceededReason}, ""},
+		"a failed upgrade":                {v1alpha1.Attempt{Version: "1.1.0", Digest: "b", Reason: failed}, "1.1.0"},
+		"the running version fails":       {v1alpha1.Attempt{Version: "1.0.0", Digest: "a", Reason: failed}, ""},
+		"a tag that has moved":            {v1alpha1.Attempt{Version: "1.0.0", Digest: "b", Reason: failed}, "b"},
+		"a version that does not exist":   {v1alpha1.Attempt{Reason: v1alpha1.VersionNotFoundReason}, "2.x"},
+		"a registry that does not answer": {v1alpha1.Attempt{Reason: v1alpha1.FetchFailedReason}, "earlier"},
+	} {
+		require.Equal(t, c.want, failingVersion(status, c.attempt, v1alpha1.ModuleReference{Version: "2.x"}), why)
 	}
 }

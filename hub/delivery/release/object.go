@@ -58,6 +58,8 @@ func SpecOf(object Deliverable) Spec {
 	switch r := object.(type) {
 	case *v1alpha1.ModuleRelease:
 		spec.Reference = *r.Spec.Module.DeepCopy()
+		// A rollout goes on once the release is Ready, so Ready has to mean healthy.
+		spec.RequireHealth = r.Spec.Revision != nil
 		if r.Labels[v1alpha1.BundleLabel] != "" {
 			// The BundleRelease has already resolved the version to a digest. The version is not looked up again, because its
 			// tag may have moved before the rollout reaches this cluster.

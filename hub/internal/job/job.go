@@ -98,13 +98,23 @@ func (p *Pool[Inputs, State]) Pause(name client.ObjectKey) {
 	}
 }
 
-// Forget cancels an object's job and drops its state. A later job under the same name does not wait for the forgotten
-// job to return.
+// Forget cancels an object's job and drops its state. A later job under the same name still waits for the forgotten job to return.
 func (p *Pool[Inputs, State]) Forget(name client.ObjectKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if j := p.jobs[name]; j != nil {
-		j.stop()
-		delete(p.jobs, name)
+	j := p.jobs[name]
+	if j == nil {
+		return
 	}
+	j.stop()
+	var none State
+	j.state = none
+	go func() {
+		<-j.done
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.jobs[name] == j {
+			delete(p.jobs, name)
+		}
+	}()
 }

@@ -87,3 +87,25 @@ func TestAJobThatHasFinishedIsNotRunAgain(t *testing.T) {
 		require.Equal(t, 1, runs)
 	})
 }
+
+func TestALaterJobWaitsForAForgottenOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := NewPool[string, int](func(client.ObjectKey) {})
+		finish := make(chan struct{})
+		pool.Ensure(t.Context(), shop, "first", func(context.Context, int, func(int)) { <-finish })
+		pool.Forget(shop)
+		reported := func() bool {
+			pool.Ensure(t.Context(), shop, "first", countRuns)
+			synctest.Wait()
+			_, reported := pool.Ensure(t.Context(), shop, "first", countRuns)
+			return reported
+		}
+		require.False(t, reported())
+		close(finish)
+		require.True(t, reported())
+
+		pool.Forget(shop)
+		synctest.Wait()
+		require.Empty(t, pool.jobs)
+	})
+}

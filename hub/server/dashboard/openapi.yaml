@@ -504,6 +504,7 @@ components:
         application: {type: string, description: "The same on every cluster: the namespace, the bundle if there is one, and the module's name."}
         source: {type: string}
         version: {type: string, description: The one that last succeeded.}
+        failingVersion: {type: string, description: The one that the last attempt has failed to install.}
         digest: {type: string}
         objects: {type: integer}
         health: {$ref: "#/components/schemas/Health"}

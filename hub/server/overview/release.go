@@ -36,11 +36,13 @@ type ReleaseSummary struct {
 	// Source is the module's URL or path, the Flux source of a Release, or the URL of a Blueprint's first source.
 	Source string `json:"source"`
 	// Version and Digest identify what was last applied successfully.
-	Version string      `json:"version,omitempty"`
-	Digest  string      `json:"digest,omitempty"`
-	Objects int         `json:"objects"`
-	Health  HealthState `json:"health"`
-	Finding *Finding    `json:"finding,omitempty"`
+	Version string `json:"version,omitempty"`
+	Digest  string `json:"digest,omitempty"`
+	// FailingVersion is the version that the last attempt has failed to install, unless that is Version.
+	FailingVersion string      `json:"failingVersion,omitempty"`
+	Objects        int         `json:"objects"`
+	Health         HealthState `json:"health"`
+	Finding        *Finding    `json:"finding,omitempty"`
 	// Layers is set only for a Blueprint.
 	Layers []v1alpha1.LayerStatus `json:"layers,omitempty"`
 
@@ -122,6 +124,7 @@ func summarizeRelease(object ReleaseObject) ReleaseSummary {
 		r.Application = path.Join(r.Namespace, object.GetLabels()[v1alpha1.BundleLabel], cmp.Or(string(settings.ReleaseName), r.Name))
 		r.Version = status.LastAppliedVersion
 		r.Digest = status.LastAppliedDigest
+		r.FailingVersion = status.FailingVersion
 		r.Objects = int(cmp.Or(status.Inventory, &v1alpha1.Inventory{}).Count)
 		r.suspended = settings.Suspend
 	}

@@ -8,6 +8,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery/blueprint"
+	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke/apply"
 )
@@ -43,7 +44,10 @@ func (p ReleasePlanner) planBlueprint(ctx context.Context, b *v1alpha1.Blueprint
 func (p ReleasePlanner) clustersOf(ctx context.Context, b *v1alpha1.Blueprint) ([]*v1alpha1.ClusterProvider, error) {
 	name := b.GetClusterName()
 	if name == "" {
-		return p.selectedClusters(ctx, b.Namespace, *b.Spec.ClusterSelector)
+		return p.selectedClusters(ctx, b.Namespace,
+			func(all []v1alpha1.ClusterProvider, tenant policy.Tenant, policies []v1alpha1.ClusterPolicy) []*v1alpha1.ClusterProvider {
+				return policy.Deliverable(*b.Spec.ClusterSelector, all, tenant, policies)
+			})
 	}
 	if !p.includesCluster(name) {
 		return nil, nil

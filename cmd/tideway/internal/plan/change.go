@@ -14,6 +14,8 @@ type ReportedChange struct {
 	Action apply.Action `json:"action"`
 	// Object is the object's kind, namespace and name.
 	Object string `json:"object"`
+	// Reason says why an object is kept.
+	Reason string `json:"reason,omitempty"`
 	// Layer is set for an object that Flux has applied. It names the Blueprint layer whose removal would delete the object.
 	Layer string `json:"layer,omitempty"`
 	// Fields holds the JSON pointers of the fields that an update would change.
@@ -31,7 +33,7 @@ var bookkeepingFields = []string{
 // describeChange turns the result of a dry run into what the user sees. hide removes secret values from the names of the object
 // and its fields. The bookkeepingFields are removed from the change's two manifests in place.
 func describeChange(change apply.PlannedChange, hide func(string) string) ReportedChange {
-	described := ReportedChange{Action: change.Action, Object: hide(change.String())}
+	described := ReportedChange{Action: change.Action, Object: hide(change.String()), Reason: hide(change.Reason)}
 	if change.Before == nil {
 		return described
 	}

@@ -102,3 +102,12 @@ func TestABlueprintsPlanListsEveryLayerButOnlyWhatChanges(t *testing.T) {
 		{Action: apply.Prune, Object: "Job/***", Layer: "old"},
 	}, plan.Changes)
 }
+
+func TestAnObjectThatMayBeNamedAfterAnEarlierSecretValueIsHidden(t *testing.T) {
+	pruned := func(name string) apply.PlannedChange {
+		return apply.PlannedChange{ResourceID: apply.ResourceID{Kind: "Job", Name: name}, Action: apply.Prune, MayHoldSecretValues: true}
+	}
+	var plan ClusterPlan
+	plan.addChanges([]apply.PlannedChange{pruned("plain"), pruned("hunter1")}, []string{"Job/plain", "Job/(hidden)"}, hidePassword)
+	require.Equal(t, []ReportedChange{{Action: apply.Prune, Object: "Job/plain"}, {Action: apply.Prune, Object: "Job/(hidden)"}}, plan.Changes)
+}

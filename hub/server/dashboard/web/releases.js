@@ -45,11 +45,13 @@ function releasesPanel(signal, query, render) {
   });
 }
 
-// versionLabel shows a release's version or digest. A full hash at its end, as in a Flux revision, is cut to eight
-// digits.
+// versionLabel shows a release's last good version or digest, and the version that fails, if there is one. A full hash
+// at the end of either, as in a Flux revision, is cut to eight digits.
 function versionLabel(release) {
+  const shorten = (version) => version.replace(/([0-9a-f]{8})[0-9a-f]{32,}$/, "$1");
   const text = release.version || release.digest;
-  return text ? h("code", { title: release.digest }, text.replace(/([0-9a-f]{8})[0-9a-f]{32,}$/, "$1")) : noValue();
+  const good = text ? h("code", { title: release.digest }, shorten(text)) : noValue();
+  return release.failingVersion ? h("span", good, " (", h("code", shorten(release.failingVersion)), " fails)") : good;
 }
 
 // releaseFindings shows the worst findings of some releases. locationOf names where each finding applies.
@@ -79,9 +81,8 @@ function applicationSection([name, releases]) {
       withVersion.length > maxClusters && h("span.faint", `and ${formatNumber(withVersion.length - maxClusters)} more`),
     ),
   ];
-  const versions = [...Map.groupBy(releases, (release) => release.version || release.digest).values()].sort(
-    (a, b) => b.length - a.length,
-  );
+  const versionsOf = (release) => [release.version || release.digest, release.failingVersion].join(" ");
+  const versions = [...Map.groupBy(releases, versionsOf).values()].sort((a, b) => b.length - a.length);
   return section(
     [name, " ", h("span.faint", releases[0].source)],
     healthBadge(releases.toSorted(byHealth)[0].health),
