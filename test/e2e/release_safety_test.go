@@ -119,5 +119,6 @@ spec: {clusterSelector: {}, serviceAccountName: deployer, modules: [{name: %s, m
 
 	write("new", cm("moves", "1"))
 	plan := strings.ReplaceAll(runWithStatus(t, d.Fleet, 1, "plan", "-f", file), d.Name+"/", "")
-	require.Regexp(t, `(?s)apps-new-.*update +ConfigMap/moves.*apps-old-.*would be deleted\.\s+prune +ConfigMap/goes\s*$`, plan)
+	require.Regexp(t, `(?s)apps-new-.*update +ConfigMap/moves.*apps-old-.*would be deleted\.\s+prune +ConfigMap/goes`, plan)
+	require.NotRegexp(t, `prune +ConfigMap/moves`, plan)
 }
