@@ -15,8 +15,12 @@ access:
   write: false
   # The namespaces whose ServiceAccounts the hub may impersonate to deliver releases. The namespaces must exist.
   deliver: []
-  # Whether the hub may watch Flux's objects and pin its GitRepositories, which a Wavefront needs.
+  # Whether the hub may pin Flux's sources, and read Flux's objects and the objects that have health in every namespace, which a
+  # Wavefront needs.
   wavefront: false
+  # Custom resources whose health a Wavefront may read, as RESOURCE.GROUP or *.GROUP, in addition to those that the cluster
+  # serves when Helm runs.
+  wavefrontResources: []
   # API groups that the hub may read, in addition to the groups that the cluster serves when Helm runs.
   extraGroups: []
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,13 +21,13 @@ import (
 // manualPinManager is the field manager of the pins that people set with tideway rollout pin or undo.
 const manualPinManager = "tideway-rollout"
 
-// PinWrite sets or removes a Wavefront's pin on one GitRepository.
+// PinWrite sets or removes a Wavefront's pin on one GitRepository or OCIRepository.
 type PinWrite struct {
-	// Source is the namespace/name of the GitRepository. The write fails unless the object still has ResourceVersion.
+	// Source is the name of the source, as in a Snapshot. The write fails unless the object still has ResourceVersion.
 	Source, ResourceVersion string
 	// Wavefront is the name of the Wavefront that owns the pin.
 	Wavefront string
-	// Commit is the new pin. If it is empty, the write removes the pin and the Wavefront's annotations.
+	// Commit is the new pin, which is a digest for an OCIRepository. If it is empty, the write removes the pin and the Wavefront's annotations.
 	Commit string
 	// Previous is the commit that tideway rollout undo goes back to. It may be empty.
 	Previous string
@@ -37,16 +38,32 @@ type PinWrite struct {
 	PinnedAt time.Time
 }
 
-// PinClient reads and writes the pins of the GitRepositories on one cluster.
+// PinClient reads and writes the pins of the GitRepositories and OCIRepositories on one cluster.
 type PinClient struct{ Client dynamic.Interface }
 
-// clientFor splits the namespace/name of a source into a client for the namespace, and the name.
-func (p PinClient) clientFor(source string) (_ dynamic.ResourceInterface, name string) {
-	namespace, name, _ := strings.Cut(source, "/")
-	return p.Client.Resource(gitRepositoryResource).Namespace(namespace), name
+// pinTarget is a source that can be pinned, and where its pin is kept.
+type pinTarget struct {
+	kind, resource, namespace, name string
+	// field is the pin's field in spec.ref.
+	field string
 }
 
-// Get reads the GitRepository with the given namespace/name from the API server.
+func pinTargetOf(source string) pinTarget {
+	target := pinTarget{kind: gitRepositoryKind.Kind, resource: "gitrepositories", field: "commit"}
+	if rest, isOCI := strings.CutPrefix(source, ociRepositoryKind.Kind+"/"); isOCI {
+		target, source = pinTarget{kind: ociRepositoryKind.Kind, resource: "ocirepositories", field: "digest"}, rest
+	}
+	target.namespace, target.name, _ = strings.Cut(source, "/")
+	return target
+}
+
+// clientFor returns a client for the kind and the namespace of a source, and the name of its object.
+func (p PinClient) clientFor(source string) (_ dynamic.ResourceInterface, name string) {
+	target := pinTargetOf(source)
+	return p.Client.Resource(sourcev1.GroupVersion.WithResource(target.resource)).Namespace(target.namespace), target.name
+}
+
+// Get reads a GitRepository or an OCIRepository from the API server. The source is named as in a Snapshot.
 func (p PinClient) Get(ctx context.Context, source string) (*Source, error) {
 	client, name := p.clientFor(source)
 	object, err := client.Get(ctx, name, metav1.GetOptions{})
@@ -78,17 +95,17 @@ func (p PinClient) apply(ctx context.Context, write PinWrite) (*unstructured.Uns
 	return client.Apply(ctx, name, object, metav1.ApplyOptions{FieldManager: v1alpha1.PinManager})
 }
 
-// applyConfiguration returns a GitRepository for server-side apply whose only field is the pin. Without a commit it has
+// applyConfiguration returns a source for server-side apply whose only field is the pin. Without a commit it has
 // no fields, and applying it removes all that its field manager owns.
 func applyConfiguration(write PinWrite) *unstructured.Unstructured {
+	target := pinTargetOf(write.Source)
 	object := &unstructured.Unstructured{Object: manifest.Fields{}}
 	if write.Commit != "" {
-		object.Object["spec"] = manifest.Fields{"ref": manifest.Fields{"commit": write.Commit}}
+		object.Object["spec"] = manifest.Fields{"ref": manifest.Fields{target.field: write.Commit}}
 	}
-	namespace, name, _ := strings.Cut(write.Source, "/")
-	object.SetGroupVersionKind(GitRepository)
-	object.SetNamespace(namespace)
-	object.SetName(name)
+	object.SetGroupVersionKind(sourcev1.GroupVersion.WithKind(target.kind))
+	object.SetNamespace(target.namespace)
+	object.SetName(target.name)
 	object.SetResourceVersion(write.ResourceVersion)
 	return object
 }
@@ -105,7 +122,9 @@ func (p PinClient) PinManually(ctx context.Context, s *Source, commit string) er
 // would at once move the source to the tip of its ref.
 func (p PinClient) Release(ctx context.Context, s *Source, wavefront string) error {
 	// Applying the same value makes the Wavefronts' field manager a joint owner of the pin.
-	shared, err := p.apply(ctx, PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Wavefront: wavefront, Commit: s.Pin})
+	shared, err := p.apply(ctx, PinWrite{
+		Source: s.Name, ResourceVersion: s.ResourceVersion, Wavefront: wavefront, Commit: s.Pin, PinnedRef: s.PinnedRef, MovedBy: s.MovedBy,
+	})
 	if err != nil {
 		return err
 	}
@@ -113,7 +132,7 @@ func (p PinClient) Release(ctx context.Context, s *Source, wavefront string) err
 	entries := manifest.Get[manifest.List](shared.Object, "metadata", "managedFields")
 	for _, entry := range entries {
 		if fields, _ := entry.(manifest.Fields); fields["manager"] != v1alpha1.PinManager {
-			delete(manifest.Get[manifest.Fields](fields, "fieldsV1", "f:spec", "f:ref"), "f:commit")
+			delete(manifest.Get[manifest.Fields](fields, "fieldsV1", "f:spec", "f:ref"), "f:"+pinTargetOf(s.Name).field)
 		}
 	}
 	metadata := manifest.Fields{"resourceVersion": shared.GetResourceVersion(), "managedFields": entries}

@@ -57,6 +57,8 @@ type Source struct {
 	Ref string
 	// Unpinnable says why the source cannot be pinned, such as that it is an ExternalArtifact.
 	Unpinnable string
+	// PinWouldStall is true if the reason is that Flux could not fetch the source with a pin, not even with one set by hand.
+	PinWouldStall bool
 	// OptedIn and OptedOut are true if the label that allows a Wavefront to pin the source is "true" and "false".
 	OptedIn, OptedOut bool
 	// Interval is how often Flux fetches the source.

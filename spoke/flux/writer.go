@@ -9,8 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"tideway.dev/tideway/internal/phrase"
 )
 
 const (
@@ -101,7 +99,7 @@ func (w *pinWriter) send(writes []PinWrite, written func(PinWrite)) {
 		if err == nil {
 			written(write)
 		} else if !isStaleVersion(err) {
-			attempt.failure = phrase.Cause(err)
+			attempt.failure = explain(err)
 		}
 		results[write.Source] = attempt
 	}

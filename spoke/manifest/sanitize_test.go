@@ -59,6 +59,23 @@ metadata:
 			"metadata: {managedFields: [{manager: keda, subresource: scale, fieldsV1: {'f:spec': {'f:workers': {'f:count': {}}}}}]}\nspec: {workers: {count: 3, size: a}}",
 			"metadata: {}\nspec: {workers: {size: a}}",
 		},
+		"a Wavefront's digest and its annotations go": {
+			"source.toolkit.fluxcd.io/v1 OCIRepository", `
+metadata:
+  annotations: {tideway.dev/pinned-ref: a, tideway.dev/moved-by: b}
+  managedFields: [{manager: tideway-wavefront, fieldsV1: {"f:spec": {"f:ref": {"f:digest": {}}}}}]
+spec: {ref: {tag: v1, digest: "sha256:1"}}`,
+			"metadata: {}\nspec: {ref: {tag: v1}}",
+		},
+		"a digest that a person also owns stays": {
+			"source.toolkit.fluxcd.io/v1 OCIRepository", `
+metadata:
+  managedFields:
+  - {manager: tideway-wavefront, fieldsV1: {"f:spec": {"f:ref": {"f:digest": {}}}}}
+  - {manager: kubectl, fieldsV1: {"f:spec": {"f:ref": {"f:digest": {}}}}}
+spec: {ref: {digest: "sha256:1"}}`,
+			"metadata: {}\nspec: {ref: {digest: 'sha256:1'}}",
+		},
 		"an injected CA goes": {
 			"apiregistration.k8s.io/v1 APIService",
 			"metadata: {managedFields: [{manager: cert-manager-cainjector, fieldsV1: {'f:spec': {'f:caBundle': {}}}}]}\nspec: {caBundle: YQ==, group: a}",

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,7 +35,7 @@ type SpokeAccess struct {
 	Write *bool `json:"write"`
 	// Deliver are the namespaces whose ServiceAccounts the hub may impersonate to apply releases.
 	Deliver []string `json:"deliver"`
-	// Wavefront lets the hub watch Flux's Kustomizations, and pin Flux's GitRepositories.
+	// Wavefront lets the hub watch Flux's objects and the health of what Flux applies, and pin Flux's sources.
 	Wavefront *bool `json:"wavefront"`
 }
 
@@ -78,7 +79,7 @@ func (a SpokeAccess) String() string {
 		text += fmt.Sprintf(" It may deliver as the ServiceAccounts in %s.", strings.Join(a.Deliver, ", "))
 	}
 	if *a.Wavefront {
-		text += " It may change the GitRepositories of Flux."
+		text += " It may change the GitRepositories and OCIRepositories of Flux, and read the objects that have health in every namespace."
 	}
 	return text
 }
@@ -107,7 +108,8 @@ func (a SpokeAccess) rules(groups []string) []rbacv1.PolicyRule {
 }
 
 // rbacObjects returns the roles and bindings that give a ServiceAccount this access, each role before its bindings.
-func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []client.Object {
+// customWithHealth are the spoke's custom resources whose health a Wavefront reads.
+func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string, customWithHealth ...schema.GroupResource) []client.Object {
 	named := func(namespace, name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{accountLabel: account.Name}}
 	}
@@ -156,13 +158,7 @@ func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []cl
 	if *a.Wavefront {
 		name := account.Name + ":wavefront"
 		objects = append(objects,
-			&rbacv1.ClusterRole{ObjectMeta: named("", name), Rules: []rbacv1.PolicyRule{
-				{APIGroups: []string{"kustomize.toolkit.fluxcd.io"}, Resources: []string{"kustomizations"}, Verbs: []string{"list", "watch"}},
-				{
-					APIGroups: []string{"source.toolkit.fluxcd.io"}, Resources: []string{"gitrepositories"},
-					Verbs: []string{"get", "list", "watch", "patch"},
-				},
-			}},
+			&rbacv1.ClusterRole{ObjectMeta: named("", name), Rules: wavefrontRules(customWithHealth)},
 			&rbacv1.ClusterRoleBinding{ObjectMeta: named("", name), Subjects: subjects, RoleRef: ref("ClusterRole", name)})
 	}
 	// The mirroring role is bound for the whole cluster, or in each of the given namespaces.

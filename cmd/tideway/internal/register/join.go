@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
@@ -79,11 +80,18 @@ func (j JoinOptions) spokeObjects(spoke *SpokeClient, webhook *authorsWebhook) (
 	if err != nil {
 		return nil, err
 	}
+	var customWithHealth []schema.GroupResource
+	if *j.Wavefront {
+		customWithHealth, err = spoke.customResourcesWithHealth()
+		if err != nil {
+			return nil, err
+		}
+	}
 	objects = append(objects, serviceAccount(j.account()))
 	if webhook != nil {
 		objects = append(objects, removalRights(j.account())...)
 	}
-	return append(objects, j.rbacObjects(j.account(), groups)...), nil
+	return append(objects, j.rbacObjects(j.account(), groups, customWithHealth...)...), nil
 }
 
 // configureProvider points a ClusterProvider at the kubeconfig's Secret, and applies the settings.

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -48,6 +49,8 @@ func allows(objects []client.Object, request, namespace string) bool {
 func TestTheRightsThatJoinGrants(t *testing.T) {
 	const patchSource = "patch source.toolkit.fluxcd.io/gitrepositories"
 	shop := []string{"shop"}
+	pinsOnly := SpokeAccess{Namespaces: shop, Wavefront: new(true)}
+	widgets := schema.GroupResource{Group: "example.com", Resource: "widgets"}
 	for _, test := range []struct {
 		name               string
 		access             SpokeAccess
@@ -69,10 +72,18 @@ func TestTheRightsThatJoinGrants(t *testing.T) {
 		{"--deliver impersonates nowhere else", SpokeAccess{Deliver: shop}, "impersonate /serviceaccounts", "kube-system", false},
 		{"--deliver writes inventories", SpokeAccess{Deliver: shop}, "update /configmaps", v1alpha1.InventoryNamespace, true},
 		{"--wavefront pins GitRepositories", SpokeAccess{Wavefront: new(true)}, patchSource, "", true},
+		{"--wavefront pins OCIRepositories", pinsOnly, "patch source.toolkit.fluxcd.io/ocirepositories", "bank", true},
+		{"--wavefront reads workloads everywhere", pinsOnly, "watch apps/deployments", "bank", true},
+		{"--wavefront reads HelmReleases before Flux is installed", pinsOnly, "list helm.toolkit.fluxcd.io/helmreleases", "", true},
+		{"--wavefront reads the custom kinds with health", pinsOnly, "list example.com/widgets", "bank", true},
+		{"--wavefront reads no other custom kind", pinsOnly, "list example.com/notes", "bank", false},
+		{"--wavefront reads no Secrets", pinsOnly, "list /secrets", "bank", false},
+		{"--wavefront reads no ConfigMaps", pinsOnly, "list /configmaps", "bank", false},
+		{"--wavefront changes no workload", pinsOnly, "patch apps/deployments", "bank", false},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			account := client.ObjectKey{Namespace: "tideway-system", Name: "tideway-east"}
-			objects := test.access.withDefaults(&corev1.Secret{}).rbacObjects(account, []string{"apps", "source.toolkit.fluxcd.io"})
+			objects := test.access.withDefaults(&corev1.Secret{}).rbacObjects(account, []string{"apps", "source.toolkit.fluxcd.io"}, widgets)
 			require.Equal(t, test.allowed, allows(objects, test.request, test.namespace))
 		})
 	}

@@ -10,17 +10,14 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/client-go/rest"
-
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// connectionCheckInterval is how often a watch checks whether its cluster's connection has been replaced, for example
-// after a rotation of the credentials. The check makes no request. A failed connection is retried at the same interval.
-const connectionCheckInterval = 2 * time.Second
+// retryInterval is the pause after a failed attempt to start a watch.
+const retryInterval = 2 * time.Second
 
 // Watches keeps one flux.Watch for each reachable cluster. All Wavefronts share these watches.
 type Watches struct {
@@ -35,7 +32,7 @@ type Watches struct {
 	clusters map[string]*watchedCluster
 }
 
-// watchedCluster is a cluster with a goroutine that keeps its watch connected.
+// watchedCluster is a cluster whose watch has been started, or is being started.
 type watchedCluster struct {
 	destination release.Destination
 	stop        context.CancelFunc
@@ -71,31 +68,25 @@ func (w *Watches) Sync(wanted map[string]release.Destination) {
 // StopAll stops every watch.
 func (w *Watches) StopAll() { w.Sync(map[string]release.Destination{}) }
 
-// run keeps a watch on a cluster's current connection until ctx ends.
+// run tries to start a cluster's watch until that succeeds or ctx ends.
 func (w *Watches) run(ctx context.Context, c *watchedCluster) {
-	for ctx.Err() == nil {
-		config, transport, err := c.destination.Cluster.VerifiedTransport(ctx, c.destination.ClusterID)
-		if err != nil {
-			w.setOutcome(c, nil, err)
-			backoff.Sleep(ctx, connectionCheckInterval, nil)
-			continue
-		}
-		w.watchConnection(ctx, c, config, transport)
-	}
-}
-
-// watchConnection runs a watch on one connection. It returns when the connection has been replaced, or ctx ends.
-func (w *Watches) watchConnection(ctx context.Context, c *watchedCluster, config *rest.Config, transport http.RoundTripper) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	watch, err := flux.NewWatch(ctx, config.Host, w.fence(transport), w.changed)
-	w.setOutcome(c, watch, err)
 	for {
-		backoff.Sleep(ctx, connectionCheckInterval, nil)
-		if ctx.Err() != nil || !c.destination.Cluster.IsCurrentConfig(config) {
+		watch, err := w.start(ctx, c.destination)
+		w.setOutcome(c, watch, err)
+		if err == nil || !backoff.Sleep(ctx, retryInterval, nil) {
 			return
 		}
 	}
+}
+
+// start starts a watch that follows the cluster's current connection. After a renewal of the credential the watch resumes where
+// it was, so the renewal is no gap in what is known of the cluster's health.
+func (w *Watches) start(ctx context.Context, destination release.Destination) (*flux.Watch, error) {
+	config, transport, err := destination.Cluster.FollowingTransport(ctx, destination.ClusterID, w.fence)
+	if err != nil {
+		return nil, err
+	}
+	return flux.NewWatch(ctx, config.Host, transport, w.changed)
 }
 
 // setOutcome records an attempt to connect, which has produced either a watch or an error.
