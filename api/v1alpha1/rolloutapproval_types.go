@@ -2,6 +2,10 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+// RestoredAnnotation marks a RolloutApproval or a ReleaseApproval that is created from a backup. Admission leaves its
+// spec.givenBy as it is, and accepts the approval only from a user who may remove the admission policy anyway.
+const RestoredAnnotation = "tideway.dev/restored"
+
 // ApprovalAction is what a RolloutApproval or a ReleaseApproval does to its revision.
 // +kubebuilder:validation:Enum=Approve;Reject;Expedite;Retry
 type ApprovalAction string

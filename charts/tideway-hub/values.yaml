@@ -51,7 +51,7 @@ dashboard:
     groupsClaim: groups
     groupsPrefix: "oidc:"
 
-# An admission webhook that records who has created a CommitRequest.
+# An admission webhook that records who has created a CommitRequest, and fills in spec.givenBy of an approval.
 webhook:
   enabled: true
   # Only for a hub that runs outside the cluster: https:// followed by the hub's --webhook-bind-address.

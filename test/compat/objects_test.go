@@ -41,7 +41,8 @@ func (o objects) without(others objects) objects {
 
 // isReconciled reports whether the hub keeps a status for the object.
 func isReconciled(object *unstructured.Unstructured) bool {
-	return object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group && object.GetKind() != "RolloutApproval"
+	isApproval := object.GetKind() == "RolloutApproval" || object.GetKind() == "ReleaseApproval"
+	return object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group && !isApproval
 }
 
 // unrecordedKinds expire, are installed before a recording is loaded, or belong to the API server.

@@ -77,9 +77,36 @@ groups:
       summary: The {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.release }} is not Ready.
       description: See the cause with tideway status -n {{ $labels.namespace }}.
   - alert: TidewayRolloutBlocked
-    expr: max by (wavefront) (tideway_wavefront_blocked) > 0
+    expr: |
+      max by (kind, namespace, name) (tideway_rollout_blocked) > 0
+      unless on (kind, namespace, name) tideway_rollout_rolled_back == 1
+    for: 30m
+    labels:
+      severity: warning
+      wavefront: '{{ if eq $labels.kind "Wavefront" }}{{ $labels.name }}{{ end }}'
+    annotations:
+      summary: The {{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} is blocked.
+      description: See the cause with tideway rollout explain {{ toLower $labels.kind }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}.
+  - alert: TidewayRolloutRolledBack
+    expr: max by (kind, namespace, name) (tideway_rollout_rolled_back) == 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The {{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} has rolled back its latest revision.
+      description: See the cause with tideway rollout status {{ toLower $labels.kind }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}.
+  - alert: TidewayRolloutNotReady
+    expr: |
+      max by (kind, namespace, name) (tideway_rollout_failing) == 1
+      unless on (kind, namespace, name) (tideway_rollout_blocked > 0 or tideway_rollout_rolled_back == 1)
     for: 30m
     labels: {severity: warning}
     annotations:
-      summary: The Wavefront {{ $labels.wavefront }} is blocked.
-      description: See the cause with tideway rollout explain {{ $labels.wavefront }}.
+      summary: The {{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} is not Ready.
+      description: See the cause with tideway rollout explain {{ toLower $labels.kind }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}.
+  - alert: TidewayRolloutAwaitingApproval
+    expr: max by (kind, namespace, name) (tideway_rollout_awaiting_approval) > 0
+    for: 30m
+    labels: {severity: info}
+    annotations:
+      summary: The {{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} is waiting for an approval.
+      description: See what to approve with tideway rollout explain {{ toLower $labels.kind }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}.

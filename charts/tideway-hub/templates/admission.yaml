@@ -1,3 +1,11 @@
+{{- /* A name that is given is never replaced, so a wrong name is refused whether or not the hub is running. */}}
+{{- define "tideway.approvalsWithoutName" -}}
+matchConditions:
+- name: without-a-name
+  expression: has(object.spec) && (!has(object.spec.givenBy) || object.spec.givenBy == "")
+- name: not-restored
+  expression: '!has(object.metadata.annotations) || !("tideway.dev/restored" in object.metadata.annotations)'
+{{- end }}
 # With this policy, the API server refuses a CommitRequest that names another user as its creator, even while the hub is not
 # running.
 apiVersion: admissionregistration.k8s.io/v1
@@ -21,9 +29,69 @@ metadata:
 spec:
   policyName: tideway-commit-requests
   validationActions: [Deny]
+---
+# With this policy, a new approval always names its creator, even while the hub is not running. The only exception is an
+# approval from a backup, and only for a user who could remove this policy anyway.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tideway-approvals
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [tideway.dev], apiVersions: ["*"], resources: [rolloutapprovals, releaseapprovals], operations: [CREATE]}
+  variables:
+  - name: restored
+    expression: >-
+      has(object.metadata.annotations) && "tideway.dev/restored" in object.metadata.annotations &&
+      authorizer.group("admissionregistration.k8s.io").resource("validatingadmissionpolicybindings").name("tideway-approvals").check("delete").allowed()
+  validations:
+  - expression: has(object.spec.givenBy) && object.spec.givenBy == request.userInfo.username || variables.restored
+    messageExpression: >-
+      "spec.givenBy must be your own username: set it to " + request.userInfo.username + ", or use tideway rollout, which fills it in; " +
+      "a cluster admin restores an approval from a backup by giving it the annotation tideway.dev/restored"
+    message: "spec.givenBy must be your own username: see kubectl auth whoami"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tideway-approvals
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+spec:
+  policyName: tideway-approvals
+  validationActions: [Deny]
+{{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" }}
+---
+# With this policy, the API server fills in spec.givenBy itself. An older API server leaves that to the hub's webhook.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: tideway-approvals
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [tideway.dev], apiVersions: ["*"], resources: [rolloutapprovals, releaseapprovals], operations: [CREATE]}
+  {{- include "tideway.approvalsWithoutName" . | nindent 2 }}
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: '[JSONPatch{op: "add", path: "/spec/givenBy", value: request.userInfo.username}]'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: tideway-approvals
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+spec:
+  policyName: tideway-approvals
+{{- end }}
 {{- if .Values.webhook.enabled }}
 ---
-# The hub fills in the webhook's caBundle.
+# The hub fills in the webhooks' caBundle.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -42,6 +110,20 @@ webhooks:
     url: {{ printf "%s/requester" . | quote }}
     {{- else }}
     service: {name: tideway-hub-webhook, namespace: {{ quote .Release.Namespace }}, path: /requester}
+    {{- end }}
+- name: approver.tideway.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  rules:
+  - {apiGroups: [tideway.dev], apiVersions: ["*"], resources: [rolloutapprovals, releaseapprovals], operations: [CREATE]}
+  {{- include "tideway.approvalsWithoutName" . | nindent 2 }}
+  clientConfig:
+    {{- with .Values.webhook.url }}
+    url: {{ printf "%s/approver" . | quote }}
+    {{- else }}
+    service: {name: tideway-hub-webhook, namespace: {{ quote .Release.Namespace }}, path: /approver}
     {{- end }}
 ---
 apiVersion: v1

@@ -6,7 +6,7 @@ metadata:
   labels: {{- include "tideway.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: {{ quote .Values.rbac.aggregate }}
 rules:
-- {apiGroups: [tideway.dev], resources: [gitproviders, gittargets, fleettargets, watchrules, commitrequests, modulereleases, releases, bundlereleases, blueprints], verbs: [get, list, watch]}
+- {apiGroups: [tideway.dev], resources: [gitproviders, gittargets, fleettargets, watchrules, commitrequests, modulereleases, releases, bundlereleases, blueprints, releaseapprovals], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -18,6 +18,8 @@ rules:
 - apiGroups: [tideway.dev]
   resources: [gitproviders, gittargets, fleettargets, watchrules, commitrequests, modulereleases, releases, bundlereleases, blueprints]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+# Whoever may edit a release may neither approve it, nor delete a rejection.
+- {apiGroups: [tideway.dev], resources: [releaseapprovals], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -51,3 +53,13 @@ metadata:
 rules:
 - {apiGroups: [tideway.dev], resources: [wavefronts, rolloutapprovals], verbs: [get, list, watch]}
 - {apiGroups: [tideway.dev], resources: [rolloutapprovals], verbs: [create]}
+---
+# Bind this role in a namespace. It is part of no other role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tideway-release-approver
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [tideway.dev], resources: [bundlereleases, blueprints, releaseapprovals], verbs: [get, list, watch]}
+- {apiGroups: [tideway.dev], resources: [releaseapprovals], verbs: [create]}

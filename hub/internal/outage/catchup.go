@@ -33,7 +33,7 @@ func decidingKinds() []client.ObjectList {
 		&corev1.NamespaceList{}, &v1alpha1.ClusterProviderList{}, &v1alpha1.ClusterPolicyList{},
 		&v1alpha1.GitProviderList{}, &v1alpha1.GitTargetList{}, &v1alpha1.WatchRuleList{}, &v1alpha1.ClusterWatchRuleList{},
 		&v1alpha1.FleetTargetList{}, &v1alpha1.ModuleReleaseList{}, &v1alpha1.ReleaseList{}, &v1alpha1.BundleReleaseList{},
-		&v1alpha1.BlueprintList{}, &v1alpha1.WavefrontList{}, &v1alpha1.RolloutApprovalList{},
+		&v1alpha1.BlueprintList{}, &v1alpha1.WavefrontList{}, &v1alpha1.RolloutApprovalList{}, &v1alpha1.ReleaseApprovalList{},
 	}
 }
 

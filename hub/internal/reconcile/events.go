@@ -17,7 +17,7 @@ const maxEventNote = 1024
 // warningConditions do not affect Ready, and get an Event of their own when they appear.
 var warningConditions = []string{
 	v1alpha1.DegradedCondition, v1alpha1.CredentialExpiringCondition, v1alpha1.DuplicateClusterCondition, v1alpha1.HeldCondition,
-	v1alpha1.DeclinedCondition,
+	v1alpha1.DeclinedCondition, v1alpha1.ShortIntervalCondition,
 }
 
 // recordEvents reports what a stored patch has changed: the status or reason of Ready, new drift, and new warnings.

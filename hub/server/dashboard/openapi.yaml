@@ -176,7 +176,8 @@ paths:
   /rollouts:
     get:
       operationId: listRollouts
-      summary: Each Wavefront, by name. It takes `list` on `wavefronts`.
+      summary: Each Wavefront by name, and then each BundleRelease and fleet Blueprint by namespace and name.
+      description: It takes `list` on `wavefronts`, or on `bundlereleases` or `blueprints` in the object's namespace.
       parameters:
       - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
       - $ref: "#/components/parameters/continue"
@@ -524,14 +525,102 @@ components:
               objects: {type: integer}
     Rollout:
       type: object
-      required: [name, mode, health, soakSeconds, status]
+      required: [kind, name, health, soakSeconds, blockedCount]
       properties:
+        kind: {type: string, enum: [Wavefront, BundleRelease, Blueprint]}
+        namespace: {type: string}
         name: {type: string}
-        mode: {type: string, enum: [Shadow, Enforce]}
+        phase: {type: string, enum: [Quiescent, Advancing, Blocked]}
+        suspended: {type: boolean}
+        mode: {type: string, enum: [Shadow, Enforce], description: "Every Wavefront has it, and no other kind."}
         health: {$ref: "#/components/schemas/Health"}
         finding: {$ref: "#/components/schemas/Finding"}
-        soakSeconds: {type: array, items: {type: number}, description: That of each wave.}
-        status: {type: object, additionalProperties: {}, description: "The Wavefront's, as its CRD describes it, less the conditions."}
+        soakSeconds: {type: array, items: {type: number}, description: That of each wave in the spec.}
+        status: {type: object, additionalProperties: {}, description: "Only for a Wavefront: its status, as its CRD describes it, less the conditions."}
+        clusters:
+          type: object
+          description: Only for a BundleRelease and a Blueprint.
+          required: [selected, updated, ready, failed, orphaned]
+          properties:
+            selected: {type: integer}
+            updated: {type: integer}
+            ready: {type: integer}
+            failed: {type: integer}
+            orphaned: {type: integer}
+        waves: {type: array, items: {$ref: "#/components/schemas/Wave"}}
+        tracks: {type: array, items: {$ref: "#/components/schemas/Track"}, description: "One for each ref of a Wavefront. The other kinds have at most one."}
+        blocked:
+          type: array
+          description: The first 100 problems that stop the rollout until someone acts.
+          items:
+            type: object
+            required: [reason, message, fix]
+            properties:
+              wave: {type: string}
+              cluster: {type: string}
+              source: {type: string}
+              via: {type: array, items: {type: string}}
+              reason: {type: string}
+              message: {type: string}
+              fix: {type: string}
+        blockedCount: {type: integer}
+    Wave:
+      type: object
+      required: [name, clusters, inMotion, unhealthy, unreachable, soakSeconds]
+      properties:
+        name: {type: string}
+        clusters: {type: integer}
+        inMotion: {type: integer}
+        unhealthy: {type: integer}
+        unreachable: {type: integer}
+        soakSeconds: {type: number}
+        opensAt: {type: string, format: date-time, description: Set while a cluster waits for the wave's windows.}
+        checks:
+          type: array
+          items: {type: object, required: [name, passed], properties: {name: {type: string}, passed: {type: boolean}, message: {type: string}}}
+    Track:
+      type: object
+      description: A sequence of commits, digests or revisions that pass through the waves in order.
+      properties:
+        url: {type: string}
+        ref: {type: string}
+        latest: {type: string}
+        revisions:
+          type: array
+          description: The newest is last.
+          items:
+            type: object
+            required: [id, firstSeen]
+            properties:
+              id: {type: string}
+              firstSeen: {type: string, format: date-time}
+              description: {type: string}
+              dropped: {type: boolean}
+              completed: {type: boolean}
+              withdrawn: {type: object, required: [reason, message], properties: {reason: {type: string}, message: {type: string}}}
+              expeditedBy: {type: string}
+              lastRetry: {type: string}
+        waves:
+          type: array
+          items:
+            type: object
+            required: [name]
+            properties:
+              name: {type: string}
+              revision: {type: string, description: The revision that the wave's clusters are being moved to.}
+              approvedBy: {type: string}
+              soakingSince: {type: string, format: date-time}
+              passed: {type: boolean}
+              awaitingApproval: {type: string}
+              running:
+                type: array
+                items:
+                  type: object
+                  required: [count]
+                  properties:
+                    revision: {type: string}
+                    count: {type: integer}
+                    clusters: {type: array, items: {type: string}}
     Objects:
       type: object
       required: [count, first]

@@ -5,52 +5,68 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/delivery/rolloutview"
 	"tideway.dev/tideway/hub/server/dashboard/access"
 	"tideway.dev/tideway/hub/server/overview"
 )
 
-// wavefrontSummary is what the Rollouts page shows of a Wavefront. SoakSeconds has one element for each wave.
-type wavefrontSummary struct {
-	Name        string                   `json:"name"`
-	Mode        v1alpha1.WavefrontMode   `json:"mode"`
-	Health      overview.HealthState     `json:"health"`
-	Finding     *overview.Finding        `json:"finding,omitempty"`
-	SoakSeconds []float64                `json:"soakSeconds"`
-	Status      v1alpha1.WavefrontStatus `json:"status"`
+// rolloutSummary is what the Rollouts page shows of a Wavefront, a BundleRelease or a fleet Blueprint.
+type rolloutSummary struct {
+	rolloutview.View
+	Health  overview.HealthState `json:"health"`
+	Finding *overview.Finding    `json:"finding,omitempty"`
+	// SoakSeconds has one element for each wave of the spec.
+	SoakSeconds []float64 `json:"soakSeconds"`
+
+	// Mode and Status are set for a Wavefront.
+	Mode   v1alpha1.WavefrontMode    `json:"mode,omitempty"`
+	Status *v1alpha1.WavefrontStatus `json:"status,omitempty"`
 }
 
-// listRollouts lists the Wavefronts. The list is empty for a user who may not list them.
-func listRollouts(ctx context.Context, v *userView, p *requestParams) (none resultPage[wavefrontSummary], _ error) {
+// listRollouts lists the rollouts whose kind the user may list in the rollout's namespace.
+func listRollouts(ctx context.Context, v *userView, p *requestParams) (none resultPage[rolloutSummary], _ error) {
 	paging := p.pageRequest(20, 100)
 	if err := p.validate(); err != nil {
 		return none, err
 	}
-	var wavefronts v1alpha1.WavefrontList
-	if err := v.listIfAllowed(ctx, access.ListPermission("wavefronts", ""), &wavefronts, index.Everything); err != nil {
+	views, err := overview.ListRollouts(ctx, v.server.hub.Cache, client.UnsafeDisableDeepCopy)
+	if err != nil {
 		return none, err
 	}
-	var summaries []wavefrontSummary
-	for i := range wavefronts.Items {
-		summaries = append(summaries, summarizeWavefront(&wavefronts.Items[i]))
+	var objects []client.Object
+	viewOf := map[client.Object]rolloutview.View{}
+	for _, view := range views {
+		objects = append(objects, view.Object)
+		viewOf[view.Object] = view
 	}
-	slices.SortFunc(summaries, func(a, b wavefrontSummary) int { return strings.Compare(a.Name, b.Name) })
-	return paginate(summaries, paging, func(s wavefrontSummary) string { return s.Name }), nil
+	allowed, err := filterAllowed(ctx, v, objects, func(object client.Object, namespace, _ string) access.Permission {
+		return access.ListPermission(strings.ToLower(viewOf[object].Kind)+"s", namespace)
+	})
+	if err != nil {
+		return none, err
+	}
+	var summaries []rolloutSummary
+	for _, object := range allowed {
+		summaries = append(summaries, summarizeRollout(viewOf[object]))
+	}
+	slices.SortFunc(summaries, func(a, b rolloutSummary) int { return strings.Compare(a.Key(), b.Key()) })
+	return paginate(summaries, paging, rolloutSummary.Key), nil
 }
 
-func summarizeWavefront(w *v1alpha1.Wavefront) wavefrontSummary {
-	summary := wavefrontSummary{
-		Name: w.Name, Mode: w.Spec.Mode, Health: overview.Healthy,
-		Finding: overview.ReadyFinding("Wavefront "+w.Name, w.Status.Conditions), SoakSeconds: []float64{}, Status: w.Status,
+func summarizeRollout(view rolloutview.View) rolloutSummary {
+	summary := rolloutSummary{View: view, Health: overview.Healthy, SoakSeconds: view.SoakSeconds()}
+	if findings := overview.ObjectFindings(view.String(), view.Conditions); len(findings) > 0 {
+		summary.Finding = &findings[0]
+		summary.Health = findings[0].Health
 	}
-	// Health and Finding take the place of the conditions.
-	summary.Status.CommonStatus = v1alpha1.CommonStatus{}
-	if summary.Finding != nil {
-		summary.Health = summary.Finding.Health
-	}
-	for _, wave := range w.Spec.Waves {
-		summary.SoakSeconds = append(summary.SoakSeconds, wave.Soak.Duration().Seconds())
+	if w, ok := view.Object.(*v1alpha1.Wavefront); ok {
+		status := w.Status
+		// Health and Finding take the place of the conditions.
+		status.CommonStatus = v1alpha1.CommonStatus{}
+		summary.Mode, summary.Status = w.Spec.Mode, &status
 	}
 	return summary
 }

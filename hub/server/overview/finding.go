@@ -19,7 +19,8 @@ type HealthState string
 const (
 	// Failing means that changes are not being mirrored, or that a release is not delivered.
 	Failing HealthState = "Failing"
-	// Warning means that something needs attention: the mirror is incomplete, late or about to stop, or a release has drifted.
+	// Warning means that something needs attention: the mirror is incomplete, late or about to stop, a release has drifted,
+	// or a rollout waits for a person.
 	Warning HealthState = "Warning"
 	// Progressing means that the hub is still working, or waits for a dependency.
 	Progressing HealthState = "Progressing"
@@ -75,9 +76,11 @@ func hasStep(findings []Finding, step StepName) bool {
 // fixStart matches the place where a condition's message turns from the cause to the fix: a colon or a semicolon,
 // and then one of these phrases. A message whose fix starts with other words is shown whole, as the cause.
 var fixStart = regexp.MustCompile(`[:;] (add|apply|change|check|choose|close|correct|create|give|grant|have|keep|leave|let|move|name|` +
-	`please|put|remove|rename|run|save|see|set|shorten|the agent renews|the cluster must|to remove|upgrade|use) `)
+	`please|push a|put|remove|rename|run|save|see|set|shorten|the agent renews|the cluster must|tideway rollout|to remove|upgrade|use) `)
 
 const gitHostFix = "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers"
+
+const withdrawnFix = "roll out a fix, or offer the revision again with tideway rollout retry"
 
 // defaultFixes holds a fix for each reason whose message may contain none, because the message ends with a server's own error.
 var defaultFixes = map[string]string{
@@ -95,6 +98,12 @@ var defaultFixes = map[string]string{
 	v1alpha1.SecretMalformedReason:           "correct the Secret",
 	v1alpha1.ClusterUnreachableReason:        "check the cluster, and the network between it and the hub",
 	v1alpha1.SourceNamespaceNotAllowedReason: "correct the rule, or have a hub admin widen the policy",
+	v1alpha1.CheckNotPassedReason:            "check the query and its Prometheus; tideway rollout status shows each check",
+	v1alpha1.InvalidWindowReason:             "correct the window's schedule or time zone",
+	v1alpha1.HealthUnknownReason:             "check that the hub may read the objects on the cluster",
+	v1alpha1.RejectedReason:                  withdrawnFix,
+	v1alpha1.RolledBackReason:                withdrawnFix,
+	v1alpha1.UndoneReason:                    withdrawnFix,
 }
 
 // conditionFinding turns a condition into a finding. It splits the message into cause and fix at the last match of fixStart.
@@ -110,6 +119,9 @@ func conditionFinding(object string, health HealthState, c *metav1.Condition) Fi
 	return finding
 }
 
+// decisionReasons say that a rollout stands still because a person has decided so, or has yet to decide. Nothing has failed.
+var decisionReasons = []string{v1alpha1.ApprovalRequiredReason, v1alpha1.RejectedReason, v1alpha1.UndoneReason}
+
 // healthOf returns the health of an object whose Ready condition is not True.
 func healthOf(c *metav1.Condition) HealthState {
 	switch {
@@ -117,6 +129,8 @@ func healthOf(c *metav1.Condition) HealthState {
 		return Suspended
 	case c.Status == metav1.ConditionUnknown || c.Reason == v1alpha1.DependencyNotReadyReason:
 		return Progressing
+	case slices.Contains(decisionReasons, c.Reason):
+		return Warning
 	default:
 		return Failing
 	}
@@ -136,6 +150,18 @@ func ReadyFinding(object string, conditions []metav1.Condition) *Finding {
 	default:
 		return new(conditionFinding(object, healthOf(ready), ready))
 	}
+}
+
+// ObjectFindings returns the finding for an object's Ready condition and its warning of a short interval, with the worst first.
+func ObjectFindings(object string, conditions []metav1.Condition) (findings []Finding) {
+	if notReady := ReadyFinding(object, conditions); notReady != nil {
+		findings = append(findings, *notReady)
+	}
+	if short := apimeta.FindStatusCondition(conditions, v1alpha1.ShortIntervalCondition); short != nil {
+		findings = append(findings, conditionFinding(object, Warning, short))
+	}
+	sortWorstFirst(findings)
+	return findings
 }
 
 // providerFindings returns the findings of a ClusterProvider, with the worst first.

@@ -15,6 +15,7 @@ func TestAMessageIsSplitIntoCauseAndFix(t *testing.T) {
 	for name, c := range map[string]struct{ reason, message, cause, fix string }{
 		"a colon and a verb start the fix":              {"", "no key: add one", "no key", "add one"},
 		"so do a semicolon and a verb":                  {"", "no key; create one", "no key", "create one"},
+		"so does a command of a rollout":                {"", "needs approval: tideway rollout approve a", "needs approval", "tideway rollout approve a"},
 		"the last verb counts":                          {"", "host says: see above: check the URL", "host says: see above", "check the URL"},
 		"a word that only begins like a verb is no fix": {"", "bad: address taken", "bad: address taken", ""},
 		"a server's error gets the reason's default":    {v1alpha1.PushFailedReason, "dial: timeout", "dial: timeout", defaultFix},
@@ -39,12 +40,22 @@ func TestTheReadyConditionDecidesTheHealth(t *testing.T) {
 		"waiting for a dependency is no failure":           {notReady(v1alpha1.DependencyNotReadyReason), Progressing},
 		"suspension is no failure":                         {notReady(meta.SuspendedReason), Suspended},
 		"suspension beats Unknown":                         {isUnknown(meta.ReadyCondition, meta.SuspendedReason), Suspended},
+		"a missing approval is no failure":                 {notReady(v1alpha1.ApprovalRequiredReason), Warning},
+		"nor is a person's rejection":                      {notReady(v1alpha1.RejectedReason), Warning},
+		"a rollback is one":                                {notReady(v1alpha1.RolledBackReason), Failing},
+		"so is health that cannot be read":                 {notReady(v1alpha1.HealthUnknownReason), Failing},
 		"any other reason is a failure":                    {notReady("Any"), Failing},
 	} {
 		t.Run(name, func(t *testing.T) {
 			require.Equal(t, c.want, ReadyFinding("x", []metav1.Condition{c.condition}).Health)
 		})
 	}
+}
+
+func TestAShortIntervalIsAWarningBesideTheReadyCondition(t *testing.T) {
+	short := isTrue(v1alpha1.ShortIntervalCondition)
+	require.Equal(t, []string{"Warning  ShortInterval"}, brief(ObjectFindings("x", []metav1.Condition{isTrue(meta.ReadyCondition), short})))
+	require.Equal(t, []string{"Failing  Any", "Warning  ShortInterval"}, brief(ObjectFindings("x", []metav1.Condition{short, notReady("Any")})))
 }
 
 func TestProviderFindings(t *testing.T) {

@@ -35,7 +35,7 @@ var (
 	heldMetric = prometheus.NewDesc("tideway_target_held_deletes", "Deletes of a GitTarget that wait for approval.", targetLabels, nil)
 )
 
-// Metrics exports the statuses of one shard's clusters, targets and releases, while this replica leads the shard.
+// Metrics exports the statuses of one shard's clusters, targets, releases and rollouts, while this replica leads the shard.
 // A suspended object has no series, so that it raises no alert.
 type Metrics struct {
 	// Cache is the manager's cache.
@@ -50,6 +50,7 @@ func (m Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		leadingMetric, expiryMetric, expiringMetric, readyMetric, completeMetric, objectsMetric, behindMetric, failingMetric, heldMetric,
 		declinedMetric, releaseReadyMetric, releaseDriftedMetric, releaseInfoMetric, bundleMetric,
+		rolloutFailingMetric, rolloutBlockedMetric, rolloutApprovalMetric, rolloutRolledBackMetric, rolloutLagMetric,
 	} {
 		out <- desc
 	}
@@ -71,6 +72,7 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	m.collectReleases(ctx, fleet, gauge)
 	m.collectBundles(ctx, gauge)
+	m.collectRollouts(ctx, fleet.Now, gauge)
 	m.collectClusters(fleet, gauge)
 	m.collectTargets(fleet, gauge)
 }

@@ -214,19 +214,19 @@ func (q *FleetQuery) otherFindings(ctx context.Context, reader client.Reader, sh
 		// EachListItem cannot fail here: every list has items, and the callback returns no error.
 		_ = apimeta.EachListItem(kind.list, func(item runtime.Object) error {
 			object := item.(conditions.Getter)
-			finding := ReadyFinding(kind.name+" "+path.Join(object.GetNamespace(), object.GetName()), object.GetConditions())
-			if finding != nil && q.includesFindingOf(object, shown) {
-				ofKind = append(ofKind, *finding)
+			if q.includesFindingOf(object, shown) {
+				name := kind.name + " " + path.Join(object.GetNamespace(), object.GetName())
+				ofKind = append(ofKind, ObjectFindings(name, object.GetConditions())...)
 			}
 			return nil
 		})
-		slices.SortFunc(ofKind, func(a, b Finding) int { return strings.Compare(a.Object, b.Object) })
+		slices.SortStableFunc(ofKind, func(a, b Finding) int { return strings.Compare(a.Object, b.Object) })
 		findings = append(findings, ofKind...)
 	}
 	return findings, nil
 }
 
-// includesFindingOf reports whether an object that is not Ready belongs in the report.
+// includesFindingOf reports whether the findings of an object belong in the report.
 // A query that names or selects clusters includes only the rules of those clusters' targets.
 func (q *FleetQuery) includesFindingOf(object conditions.Getter, shown shownTargets) bool {
 	allClusters := q.Cluster == "" && q.Selector.Empty()

@@ -1,7 +1,8 @@
-// Package webhook serves the mutating admission webhook that fills in spec.requestedBy of a new CommitRequest.
+// Package webhook serves the mutating admission webhooks that fill in spec.requestedBy of a new CommitRequest, and
+// spec.givenBy of a new RolloutApproval or ReleaseApproval.
 //
-// The webhook only copies the user name from the admission request, so an outsider gains nothing by calling it, and no
-// request is blocked while it is down. The field can be trusted because the chart's ValidatingAdmissionPolicy checks it.
+// A webhook only copies the user name from the admission request, so an outsider gains nothing by calling it. While the hub
+// is down, the API server skips the webhooks. The fields can be trusted because the chart's ValidatingAdmissionPolicies check them.
 package webhook
 
 import (
@@ -27,10 +28,11 @@ import (
 	"tideway.dev/tideway/internal/pki"
 )
 
-// The Service name and the path must match the chart's webhook configuration.
+// The Service name and the paths must match the chart's webhook configuration.
 const (
 	serviceName   = "tideway-hub-webhook"
 	requesterPath = "/requester"
+	approverPath  = "/approver"
 )
 
 // Setup makes every replica serve the webhook, and makes the leader keep the hub's CA in the MutatingWebhookConfiguration.
@@ -49,25 +51,27 @@ func Setup(mgr manager.Manager, ca *pki.Authority, namespace, bindAddress string
 		config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate.Get() }
 	}
 	server := webhook.NewServer(webhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){configureTLS}})
-	server.Register(requesterPath, http.MaxBytesHandler(&webhook.Admission{Handler: requesterHandler{}}, 1<<20))
+	for path, field := range map[string]string{requesterPath: "/spec/requestedBy", approverPath: "/spec/givenBy"} {
+		server.Register(path, http.MaxBytesHandler(&webhook.Admission{Handler: creatorHandler{field: field}}, 1<<20))
+	}
 	if err := mgr.Add(server); err != nil {
 		return err
 	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			if err := publishCABundle(ctx, mgr, pki.Encode(ca.Certificate.Raw)); err != nil && ctx.Err() == nil {
-				mgr.GetLogger().Error(err, "Cannot give the webhook its CA, so CommitRequests lack their requester")
+				mgr.GetLogger().Error(err, "Cannot give the webhook its CA, so it cannot fill in who has created a CommitRequest or an approval")
 			}
 		}, 30*time.Second)
 		return nil
 	}))
 }
 
-// requesterHandler sets spec.requestedBy to the user who is creating the CommitRequest.
-type requesterHandler struct{}
+// creatorHandler sets a field, given as a JSON pointer, to the user who is creating the object.
+type creatorHandler struct{ field string }
 
-func (requesterHandler) Handle(_ context.Context, request webhook.AdmissionRequest) webhook.AdmissionResponse {
-	return webhook.Patched("", jsonpatch.NewOperation("add", "/spec/requestedBy", request.UserInfo.Username))
+func (h creatorHandler) Handle(_ context.Context, request webhook.AdmissionRequest) webhook.AdmissionResponse {
+	return webhook.Patched("", jsonpatch.NewOperation("add", h.field, request.UserInfo.Username))
 }
 
 // publishCABundle writes the CA bundle into the MutatingWebhookConfiguration, so that the API server trusts the webhook.

@@ -1,4 +1,4 @@
-# Cases for promtool. Each cluster is named after its fault, and raises one alert.
+# Cases for promtool. Each cluster and each rollout is named after its fault, and raises one alert.
 rule_files: [../../../charts/tideway-hub/monitoring/alerts.yaml]
 tests:
 - interval: 1m
@@ -28,13 +28,24 @@ tests:
   - {series: 'tideway_target_ready{cluster="denied",namespace="n",target="denied"}', values: 0+0x70}
   - {series: 'tideway_release_ready{cluster="denied",kind="Release",namespace="n",release="a"}', values: 0+0x70}
   - {series: 'tideway_release_ready{cluster="down",kind="Release",namespace="n",release="b"}', values: 0+0x70}
-  - {series: 'tideway_wavefront_blocked{wavefront="blocked"}', values: 2+0x70}
-  - {series: 'tideway_wavefront_blocked{wavefront="fine"}', values: 0+0x70}
+  - {series: 'tideway_rollout_blocked{kind="Wavefront",name="fine"}', values: 0+0x70}
+  - {series: 'tideway_rollout_failing{kind="Wavefront",name="fine"}', values: 0+0x70}
+  - {series: 'tideway_rollout_rolled_back{kind="Wavefront",name="fine"}', values: 0+0x70}
+  - {series: 'tideway_rollout_awaiting_approval{kind="Wavefront",name="fine"}', values: 0+0x70}
+  - {series: 'tideway_rollout_blocked{kind="Wavefront",name="blocked"}', values: 2+0x70}
+  - {series: 'tideway_rollout_failing{kind="Wavefront",name="blocked"}', values: 1+0x70}
+  - {series: 'tideway_rollout_blocked{kind="BundleRelease",namespace="n",name="blocked"}', values: 1+0x70}
+  - {series: 'tideway_rollout_failing{kind="BundleRelease",namespace="n",name="unfetched"}', values: 1+0x70}
+  - {series: 'tideway_rollout_blocked{kind="BundleRelease",namespace="n",name="unfetched"}', values: 0+0x70}
+  - {series: 'tideway_rollout_awaiting_approval{kind="BundleRelease",namespace="n",name="waiting"}', values: 1+0x70}
+  - {series: 'tideway_rollout_rolled_back{kind="Blueprint",namespace="n",name="rolled-back"}', values: 1+0x70}
+  - {series: 'tideway_rollout_blocked{kind="Blueprint",namespace="n",name="rolled-back"}', values: 1+0x70}
+  - {series: 'tideway_rollout_failing{kind="Blueprint",namespace="n",name="rolled-back"}', values: 1+0x70}
   promql_expr_test:
   - expr: ALERTS{alertstate="firing"}
     eval_time: 4m
     exp_samples: []
-  - expr: count by (alertname, cluster, shard) (ALERTS{alertstate="firing"})
+  - expr: count by (alertname, cluster, shard, name) (ALERTS{alertstate="firing"})
     eval_time: 65m
     exp_samples:
     - {labels: '{alertname="TidewayHubDown",shard="gone"}', value: 1}
@@ -46,7 +57,22 @@ tests:
     - {labels: '{alertname="TidewayDeletesHeld",cluster="held"}', value: 1}
     - {labels: '{alertname="TidewayTargetNotReady",cluster="denied"}', value: 1}
     - {labels: '{alertname="TidewayReleaseNotReady",cluster="denied"}', value: 1}
-    - {labels: '{alertname="TidewayRolloutBlocked"}', value: 1}
+    - {labels: '{alertname="TidewayRolloutBlocked",name="blocked"}', value: 2}
+    - {labels: '{alertname="TidewayRolloutRolledBack",name="rolled-back"}', value: 1}
+    - {labels: '{alertname="TidewayRolloutNotReady",name="unfetched"}', value: 1}
+    - {labels: '{alertname="TidewayRolloutAwaitingApproval",name="waiting"}', value: 1}
+  alert_rule_test:
+  - alertname: TidewayRolloutBlocked
+    eval_time: 65m
+    exp_alerts:
+    - exp_labels: {severity: warning, kind: Wavefront, name: blocked, wavefront: blocked}
+      exp_annotations:
+        summary: The Wavefront blocked is blocked.
+        description: See the cause with tideway rollout explain wavefront/blocked.
+    - exp_labels: {severity: warning, kind: BundleRelease, namespace: "n", name: blocked}
+      exp_annotations:
+        summary: The BundleRelease n/blocked is blocked.
+        description: See the cause with tideway rollout explain bundlerelease/blocked -n n.
 - interval: 1m
   alert_rule_test:
   - alertname: TidewayHubDown

@@ -81,6 +81,9 @@ func positionOf(o export.FolderObject, neededByServers, mayHoldAdmitted bool) po
 		at.phase = refusingPhase
 	case isDeliverer(o.GroupKind):
 		at.phase = deliveryPhase
+	case isApproval(o.GroupKind):
+		// A rejection has to exist before the hub sees the rollout that it is for.
+		at.stage, at.slot = order.PodInputs, approvalSlot(o)
 	case o.Namespace == "" && at.stage <= order.PodInputs, o.GroupKind == serviceKind && choosesAddress(o.Fields()):
 		at.phase = basePhase
 	case o.GroupKind == podKind:

@@ -203,6 +203,8 @@ func (p *Plan) planOverrides(folder objectSet) {
 			if mayHoldAdmitted && len(s.held) > 0 {
 				s.addNote("it does not see the restored objects, since their documents may hold what it has added")
 			}
+		case isApproval(s.object.GroupKind):
+			s.held = holdApproval()
 		case s.object.GroupKind == quotaKind:
 			s.held = holdQuota(fields)
 		case s.object.GroupKind == namespaceKind && (podNamespaces.Has(s.Name) || s.resumes):
