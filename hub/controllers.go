@@ -17,7 +17,10 @@ import (
 	"tideway.dev/tideway/hub/controller/watchrule"
 	"tideway.dev/tideway/hub/controller/wavefront"
 	"tideway.dev/tideway/hub/delivery"
+	"tideway.dev/tideway/hub/delivery/fanout"
 	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/revision"
+	"tideway.dev/tideway/hub/delivery/sourceref"
 	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/shard"
 )
@@ -99,9 +102,9 @@ func (c *components) setupMirrorControllers(hubClusterID string) error {
 	)
 }
 
-// setupDeliveryControllers adds the controllers that write to the spokes.
-func (c *components) setupDeliveryControllers(ctx context.Context) error {
-	access := &delivery.ClusterAccess{
+// clusterAccess returns what decides whether an object may write to its cluster.
+func (c *components) clusterAccess() *delivery.ClusterAccess {
+	return &delivery.ClusterAccess{
 		Reader:                c.mgr.GetClient(),
 		APIReader:             c.mgr.GetAPIReader(),
 		Fleet:                 c.fleet,
@@ -109,10 +112,31 @@ func (c *components) setupDeliveryControllers(ctx context.Context) error {
 		DefaultServiceAccount: c.options.DefaultServiceAccount,
 		ClusterChanges:        &c.clusterChanges,
 	}
-	deployer := &release.Deployer{Builder: c.modules, DigestKey: c.keyring.DigestKey, IsLeader: c.options.isLeader}
+}
+
+// fanoutHub returns what the kinds that deliver through children need.
+func (c *components) fanoutHub() fanout.Hub {
+	return fanout.Hub{
+		Client:     c.mgr.GetClient(),
+		Secrets:    c.waitingReader,
+		Revisions:  revision.Store{Reader: c.mgr.GetAPIReader(), Writer: c.mgr.GetClient(), Namespace: c.options.Namespace},
+		DigestKey:  c.keyring.DigestKey,
+		MustOrphan: c.clusterAccess().MustOrphan,
+	}
+}
+
+// setupDeliveryControllers adds the controllers that write to the spokes.
+func (c *components) setupDeliveryControllers(ctx context.Context) error {
+	access := c.clusterAccess()
+	deployer := &release.Deployer{
+		Builder:   c.modules,
+		Revisions: revision.Store{Reader: c.waitingReader, Namespace: c.options.Namespace},
+		DigestKey: c.keyring.DigestKey,
+		IsLeader:  c.options.isLeader,
+	}
 	return errors.Join(
 		releasecontroller.Setup(ctx, c.mgr, access, deployer),
-		blueprint.Setup(ctx, c.mgr, access, deployer, c.waitingReader),
+		blueprint.Setup(ctx, c.mgr, access, deployer, c.fanoutHub(), sourceref.Resolver{Git: c.authOptions}),
 		wavefront.Setup(ctx, c.mgr, access, deployer, c.authOptions, c.options.Namespace),
 	)
 }
@@ -128,6 +152,6 @@ func (c *components) setupFleetWideControllers(ctx context.Context) error {
 	return errors.Join(
 		clusterPolicies.SetupWithManager(c.mgr),
 		fleetTargets.SetupWithManager(c.mgr),
-		bundlerelease.Setup(ctx, c.mgr, c.modules),
+		bundlerelease.Setup(ctx, c.mgr, c.fanoutHub(), c.modules),
 	)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -21,6 +22,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/revision"
 	"tideway.dev/tideway/hub/internal/outage"
 	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/mirror"
@@ -39,11 +41,15 @@ func NewScheme() *runtime.Scheme {
 func ControllerOptions() controller.Options { return reconcile.Options() }
 
 // NewManager returns the controller-runtime manager for the hub cluster. Of all Secrets, it caches only the Secrets in the
-// hub's own namespace.
+// hub's own namespace, without those that store revisions.
 func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 	waitingClient, err := outage.NewHTTPClient(config)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the hub cluster: %w", err)
+	}
+	notARevision, err := labels.Parse("!" + revision.OwnerLabel)
+	if err != nil {
+		return nil, err
 	}
 	managerOptions := ctrl.Options{
 		Scheme: NewScheme(),
@@ -51,7 +57,7 @@ func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 			HTTPClient:       waitingClient,
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
-				&corev1.Secret{}: {Namespaces: map[string]cache.Config{options.Namespace: {}}},
+				&corev1.Secret{}: {Namespaces: map[string]cache.Config{options.Namespace: {LabelSelector: notARevision}}},
 			},
 		},
 		Client:                 client.Options{FieldOwner: "tideway"},

@@ -453,6 +453,12 @@ func (in *Blueprint) GetClusterName() string {
 	return string(in.Spec.ClusterProviderRef.Name)
 }
 
+// GetRevision returns spec.revision.
+func (in *Blueprint) GetRevision() *RevisionReference { return in.Spec.Revision }
+
+// SetRevision replaces spec.revision.
+func (in *Blueprint) SetRevision(ref *RevisionReference) { in.Spec.Revision = ref }
+
 // GetConditions returns the status conditions.
 func (in *Blueprint) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

@@ -94,6 +94,12 @@ func (in *ModuleRelease) GetDeliveryStatus() *DeliveryStatus { return &in.Status
 // GetClusterName returns the name of the ClusterProvider.
 func (in *ModuleRelease) GetClusterName() string { return string(in.Spec.ClusterProviderRef.Name) }
 
+// GetRevision returns spec.revision.
+func (in *ModuleRelease) GetRevision() *RevisionReference { return in.Spec.Revision }
+
+// SetRevision replaces spec.revision.
+func (in *ModuleRelease) SetRevision(ref *RevisionReference) { in.Spec.Revision = ref }
+
 // ModuleReleaseList is a list of ModuleReleases.
 // +kubebuilder:object:root=true
 type ModuleReleaseList struct {

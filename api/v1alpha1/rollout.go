@@ -120,9 +120,17 @@ const (
 	FailurePolicyRollback FailurePolicy = "Rollback"
 )
 
-// HealthRequestAnnotation is set by a BundleRelease or a fleet Blueprint on its children, and holds a time in RFC 3339.
-// The child checks its health every few seconds until that time, and then sets status.health.checkedAt.
-const HealthRequestAnnotation = "tideway.dev/check-health-until"
+// The annotations that a BundleRelease or a fleet Blueprint sets on its children.
+const (
+	// RevisionAnnotation holds the revision that the child's cluster has been given, and PreviousRevisionAnnotation the
+	// revision before that. A child that is suspended or no longer wanted keeps an older revision in its spec.
+	RevisionAnnotation         = "tideway.dev/revision"
+	PreviousRevisionAnnotation = "tideway.dev/previous-revision"
+	// HealthRequestAnnotation holds a time in RFC 3339. The child checks its health every few seconds until that time.
+	HealthRequestAnnotation = "tideway.dev/check-health-until"
+	// DeletionTurnAnnotation is "true" once the deletion of the parent has reached the child's cluster.
+	DeletionTurnAnnotation = "tideway.dev/deletion-turn"
+)
 
 // RevisionID is the keyed digest that names a revision of a BundleRelease or a Blueprint.
 // +kubebuilder:validation:MaxLength=16

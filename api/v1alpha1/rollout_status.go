@@ -179,7 +179,7 @@ type HealthRecord struct {
 	// +optional
 	Since *metav1.MicroTime `json:"since,omitempty"`
 
-	// CheckedAt is the time of the first successful check that answers the parent's latest request.
+	// CheckedAt is the time of a successful check. It is renewed only when the parent asks for that.
 	// +optional
 	CheckedAt *metav1.MicroTime `json:"checkedAt,omitempty"`
 

@@ -20,6 +20,8 @@ const (
 	PinnedAtAnnotation       = "tideway.dev/pinned-at"
 	// PinnedRefAnnotation holds the repository and the ref that the source followed when it got its pin.
 	PinnedRefAnnotation = "tideway.dev/pinned-ref"
+	// PinnedCommitAnnotation repeats the pin, so that it is still known after someone else has replaced the pin.
+	PinnedCommitAnnotation = "tideway.dev/pinned-commit"
 	// MovedByAnnotation holds the commit that last made the source follow another repository or ref.
 	MovedByAnnotation = "tideway.dev/moved-by"
 )

@@ -14,6 +14,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/cmd/tideway/internal/terminal"
+	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/delivery/rolloutview"
 	"tideway.dev/tideway/internal/backoff"
 )
@@ -80,7 +81,7 @@ func runAction(action v1alpha1.ApprovalAction, done string, cmd *cobra.Command) 
 				backoff.Sleep(ctx, time.Second, nil)
 			}
 			if err := createApproval(ctx, hub, v.NewApproval(request, target, user)); err != nil {
-				return fmt.Errorf("%s %s: %w", strings.ToLower(string(action)), rolloutview.ShortID(target.ID), err)
+				return fmt.Errorf("%s %s: %w", strings.ToLower(string(action)), rollout.ShortID(target.ID), err)
 			}
 			terminal.Of(cmd.OutOrStdout()).Line(terminal.Plain, "%s %s%s.", done, target, scope)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/cmd/tideway/internal/terminal"
+	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/delivery/rolloutview"
 	"tideway.dev/tideway/internal/phrase"
 )
@@ -68,7 +69,7 @@ func printTableIfAny(out terminal.Output, rows [][]terminal.Cell) {
 }
 
 // revisionCell returns the abbreviated id of a revision for a table.
-func revisionCell(id string) string { return cmp.Or(rolloutview.ShortID(id), emptyCell) }
+func revisionCell(id string) string { return cmp.Or(rollout.ShortID(id), emptyCell) }
 
 func trackTitle(track rolloutview.Track) string {
 	if track.URL != "" {
@@ -82,7 +83,7 @@ func waveRows(v rolloutview.View, track rolloutview.Track, now time.Time) [][]te
 	for _, wave := range track.Waves {
 		var running []string
 		for _, group := range wave.Running {
-			revision := cmp.Or(rolloutview.ShortID(group.Revision), "nothing")
+			revision := cmp.Or(rollout.ShortID(group.Revision), "nothing")
 			clusters := cmp.Or(phrase.List(group.Clusters, ", "), fmt.Sprint(group.Count))
 			running = append(running, revision+" on "+clusters)
 		}
@@ -96,7 +97,7 @@ func waveRows(v rolloutview.View, track rolloutview.Track, now time.Time) [][]te
 func waveState(track rolloutview.Track, at rolloutview.Progress, wave rolloutview.Wave, now time.Time) string {
 	switch {
 	case at.AwaitingApproval != "":
-		return rolloutview.ShortID(at.AwaitingApproval) + " needs approval"
+		return rollout.ShortID(at.AwaitingApproval) + " needs approval"
 	case at.Revision == "":
 		return "offered nothing"
 	case track.Revision(at.Revision).Withdrawn != nil:
@@ -117,15 +118,15 @@ func waveState(track rolloutview.Track, at rolloutview.Progress, wave rolloutvie
 func printDecisions(out terminal.Output, track rolloutview.Track) {
 	for _, wave := range track.Waves {
 		if wave.ApprovedBy != "" {
-			out.Line(terminal.Plain, "%s is approved for wave %s by %s", rolloutview.ShortID(wave.Revision), wave.Name, wave.ApprovedBy)
+			out.Line(terminal.Plain, "%s is approved for wave %s by %s", rollout.ShortID(wave.Revision), wave.Name, wave.ApprovedBy)
 		}
 	}
 	for _, r := range track.Revisions {
 		if r.ExpeditedBy != "" {
-			out.Line(terminal.Plain, "%s is expedited by %s", rolloutview.ShortID(r.ID), r.ExpeditedBy)
+			out.Line(terminal.Plain, "%s is expedited by %s", rollout.ShortID(r.ID), r.ExpeditedBy)
 		}
 		if r.Withdrawn != nil {
-			out.Line(terminal.Yellow, "%s is withdrawn (%s): %s", rolloutview.ShortID(r.ID), r.Withdrawn.Reason, r.Withdrawn.Message)
+			out.Line(terminal.Yellow, "%s is withdrawn (%s): %s", rollout.ShortID(r.ID), r.Withdrawn.Reason, r.Withdrawn.Message)
 		}
 	}
 }
@@ -183,7 +184,7 @@ func printBlockages(out terminal.Output, v rolloutview.View, chain []v1alpha1.Bl
 		if b.Reason == v1alpha1.ApprovalRequiredReason {
 			colour = terminal.Yellow
 		}
-		out.Line(colour, "%s", strings.TrimSuffix(b.Reason+" at "+rolloutview.DescribeLocation(b), " at "))
+		out.Line(colour, "%s", strings.TrimSuffix(b.Reason+" at "+rollout.Locate(b), " at "))
 		if len(b.Via) > 1 {
 			out.Line(terminal.Plain, "  Via:   %s", strings.Join(b.Via, " -> "))
 		}

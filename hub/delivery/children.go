@@ -63,3 +63,27 @@ func OrphanChild(ctx context.Context, writer client.Writer, child client.Object,
 	}
 	return DeleteChild(ctx, writer, child)
 }
+
+// HasDeletionTurn reports whether the deletion of a child's parent has reached the child's cluster.
+func HasDeletionTurn(child client.Object) bool {
+	return child.GetAnnotations()[v1alpha1.DeletionTurnAnnotation] == "true"
+}
+
+// AwaitDeletionTurn returns a Blocker for a deleted child of a BundleRelease or a fleet Blueprint, while the parent is being
+// deleted too and has not reached the child's cluster. In a foreground deletion, the garbage collector deletes all children
+// at once. It asks the API server, because the cache may show the child's deletion before the parent's.
+func (a *ClusterAccess) AwaitDeletionTurn(ctx context.Context, child client.Object) (*Blocker, error) {
+	owner := metav1.GetControllerOf(child)
+	if owner == nil || owner.Kind != v1alpha1.BundleReleaseKind && owner.Kind != v1alpha1.BlueprintKind || HasDeletionTurn(child) {
+		return nil, nil
+	}
+	parent := &metav1.PartialObjectMetadata{}
+	parent.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(owner.Kind))
+	if err := a.APIReader.Get(ctx, client.ObjectKey{Namespace: child.GetNamespace(), Name: owner.Name}, parent); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("get %s %s: %w", owner.Kind, owner.Name, err)
+	}
+	if parent.DeletionTimestamp == nil || !DeletedWithParent(child, parent) {
+		return nil, nil
+	}
+	return &Blocker{Waiting: "waiting for its turn in the deletion of " + owner.Kind + " " + owner.Name}, nil
+}

@@ -85,6 +85,7 @@ func (p PinClient) apply(ctx context.Context, write PinWrite) (*unstructured.Uns
 			v1alpha1.WavefrontAnnotation:      write.Wavefront,
 			v1alpha1.PinnedAtAnnotation:       write.PinnedAt.UTC().Format(metav1.RFC3339Micro),
 			v1alpha1.PreviousCommitAnnotation: write.Previous,
+			v1alpha1.PinnedCommitAnnotation:   write.Commit,
 			v1alpha1.PinnedRefAnnotation:      write.PinnedRef,
 			v1alpha1.MovedByAnnotation:        write.MovedBy,
 		}

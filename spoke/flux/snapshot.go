@@ -80,8 +80,9 @@ type Source struct {
 	// over the pin.
 	HasWavefrontFields bool
 	// These come from the annotations of the last PinWrite. They are empty unless HasWavefrontFields is true.
-	Wavefront, Previous, PinnedRef, MovedBy string
-	PinnedAt                                time.Time
+	// Given is the commit of that write.
+	Wavefront, Given, Previous, PinnedRef, MovedBy string
+	PinnedAt                                       time.Time
 
 	// WritePending is true from the start of a PinWrite until the watch has delivered the result.
 	WritePending bool

@@ -135,6 +135,7 @@ func (s *Source) readOwners(object *unstructured.Unstructured) {
 		annotations := object.GetAnnotations()
 		s.Wavefront = annotations[v1alpha1.WavefrontAnnotation]
 		s.Previous = annotations[v1alpha1.PreviousCommitAnnotation]
+		s.Given = annotations[v1alpha1.PinnedCommitAnnotation]
 		s.PinnedRef = annotations[v1alpha1.PinnedRefAnnotation]
 		s.MovedBy = annotations[v1alpha1.MovedByAnnotation]
 		// A time that does not parse is left at zero, which stands for unknown.

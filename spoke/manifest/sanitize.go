@@ -98,6 +98,7 @@ var bookkeepingAnnotations = []string{
 
 	v1alpha1.ReleaseAnnotation, v1alpha1.AppliedAnnotation, v1alpha1.WavefrontAnnotation,
 	v1alpha1.PreviousCommitAnnotation, v1alpha1.PinnedAtAnnotation, v1alpha1.PinnedRefAnnotation, v1alpha1.MovedByAnnotation,
+	v1alpha1.PinnedCommitAnnotation,
 	ArgoTrackingAnnotation, argoInstallation, "kustomize.toolkit.fluxcd.io/checksum",
 	"deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history",
 	"deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas",

@@ -383,8 +383,8 @@ spec:
                     format: date-time
                     type: string
                   checkedAt:
-                    description: CheckedAt is the time of the first successful check
-                      that answers the parent's latest request.
+                    description: CheckedAt is the time of a successful check. It is
+                      renewed only when the parent asks for that.
                     format: date-time
                     type: string
                   since:

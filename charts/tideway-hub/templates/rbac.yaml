@@ -76,7 +76,7 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "tideway.labels" . | nindent 4 }}
 rules:
-- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update{{ if or .Values.clusterAPI.enabled .Values.clusterProfile.enabled }}, delete{{ end }}]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [tideway-ingress], verbs: [update]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}

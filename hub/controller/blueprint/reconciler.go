@@ -1,8 +1,8 @@
 // Package blueprint reconciles Blueprints.
 //
 // A Blueprint that names one cluster is installed by a background job, under the same policy as a release. A fleet
-// Blueprint has a cluster selector instead. It creates a per-cluster Blueprint for each selected cluster, and never
-// touches a spoke itself.
+// Blueprint has a cluster selector instead. Package fanout gives it a per-cluster Blueprint for each selected cluster,
+// and it never touches a spoke itself.
 package blueprint
 
 import (
@@ -20,11 +20,14 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/blueprint"
+	"tideway.dev/tideway/hub/delivery/fanout"
 	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/revision"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/wake"
+	"tideway.dev/tideway/hub/shard"
 )
 
 // blueprintInputs is everything that a Blueprint's job depends on. A change of any field restarts the job.
@@ -34,6 +37,8 @@ type blueprintInputs struct {
 	generation int64
 	// requestedAt is the value of the reconcile request annotation.
 	requestedAt string
+	// healthRequest is the annotation with which a fleet Blueprint asks its child to watch its health.
+	healthRequest string
 	// clusterLabels are the ClusterProvider's labels as text. The spec can refer to their values.
 	clusterLabels string
 	destination   release.Destination
@@ -51,6 +56,9 @@ type reconciler struct {
 	deployer *release.Deployer
 	// secrets reads from the API server, because the cache holds no Secrets of tenants.
 	secrets client.Reader
+	// fleets runs the Blueprints that have a cluster selector.
+	fleets   *fanout.Reconciler[*v1alpha1.Blueprint]
+	resolver blueprint.RevisionResolver
 
 	// lifetime ends the jobs, which outlive the reconciles that start them.
 	lifetime context.Context
@@ -59,16 +67,21 @@ type reconciler struct {
 	reports wake.Signal[client.ObjectKey]
 }
 
-// Setup adds the controller to mgr. Its jobs end with ctx, and read the hub's Secrets through secrets, which is no cache.
-func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess, deployer *release.Deployer, secrets client.Reader) error {
-	r := &reconciler{client: mgr.GetClient(), access: access, deployer: deployer, secrets: secrets, lifetime: ctx}
+// Setup adds the controller to mgr. Its background work ends with ctx.
+func Setup(
+	ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess, deployer *release.Deployer, hub fanout.Hub, sources blueprint.SourceResolver,
+) error {
+	r := &reconciler{
+		client: mgr.GetClient(), access: access, deployer: deployer, secrets: hub.Secrets, lifetime: ctx,
+		fleets: fanout.NewReconciler[*v1alpha1.Blueprint](ctx, hub), resolver: blueprint.RevisionResolver{Sources: sources, Secrets: hub.Secrets},
+	}
 	r.jobs = job.NewPool[blueprintInputs, blueprint.PlatformState](r.reports.Notify)
 	fleetBlueprints := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
 		// A fleet Blueprint names no cluster, so the index lists it under the empty name.
 		return index.Requests(ctx, r.client, &v1alpha1.BlueprintList{}, index.WithCluster(""))
 	})
-	return access.NewController(mgr, &v1alpha1.Blueprint{}, &v1alpha1.BlueprintList{}).
-		Watches(&v1alpha1.Blueprint{}, delivery.EnqueueParent(v1alpha1.BlueprintLabel)).
+	controller := access.NewController(mgr, &v1alpha1.Blueprint{}, &v1alpha1.BlueprintList{})
+	return r.fleets.Watch(controller, v1alpha1.BlueprintKind, &v1alpha1.Blueprint{}, v1alpha1.BlueprintLabel).
 		Watches(&v1alpha1.Blueprint{}, fleetBlueprints, builder.WithPredicates(delivery.OnlyDeletions)).
 		Watches(&v1alpha1.ClusterProvider{}, fleetBlueprints, builder.WithPredicates(delivery.ProviderChanged)).
 		WatchesRawSource(r.reports.Source(index.Named)).
@@ -76,12 +89,19 @@ func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess
 }
 
 // Forget implements reconcile.Reconciler.
-func (r *reconciler) Forget(name client.ObjectKey) { r.jobs.Forget(name) }
+func (r *reconciler) Forget(name client.ObjectKey) {
+	r.jobs.Forget(name)
+	r.fleets.Forget(name)
+}
 
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.Blueprint) (reconcile.Result, error) {
 	if b.Spec.ClusterSelector != nil {
-		return r.reconcileFleet(ctx, b)
+		if r.access.Shard != shard.Default {
+			// A selector can span all shards, so the default shard runs every fleet Blueprint.
+			return reconcile.KeepStatus, nil
+		}
+		return r.fleets.Reconcile(ctx, blueprint.AsParent(b, r.client, r.resolver))
 	}
 	name := client.ObjectKeyFromObject(b)
 	lookup, err := r.access.FindProvider(ctx, b)
@@ -146,6 +166,9 @@ func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.Blueprint, provid
 	}
 	if mustOrphan {
 		return r.orphan(ctx, b, provider)
+	}
+	if blocker, err := r.access.AwaitDeletionTurn(ctx, b); blocker != nil || err != nil {
+		return observation{blocker: blocker}, err
 	}
 	prepared, blocker, err := r.prepareJob(ctx, b, provider)
 	if blocker != nil || err != nil {
@@ -213,11 +236,18 @@ func (r *reconciler) prepareJob(
 		Destination:      connection.Destination,
 		ReconcileRequest: token,
 		StoredStatus:     *b.Status.DeepCopy(),
+		HealthRequest:    release.HealthRequest{Generation: b.Generation, Until: release.HealthRequestOf(b)},
+	}
+	// A teardown has the parent's current spec, and so needs the current Secrets.
+	if b.DeletionTimestamp == nil {
+		parent := revision.Owner{Kind: v1alpha1.BlueprintKind, Namespace: b.Namespace, Name: b.Labels[v1alpha1.BlueprintLabel]}
+		jobSpec.OpenRevision = r.deployer.RevisionOpener(parent, b.Spec.Revision)
 	}
 	inputs := blueprintInputs{
 		uid:           b.UID,
 		generation:    b.Generation,
 		requestedAt:   token,
+		healthRequest: b.Annotations[v1alpha1.HealthRequestAnnotation],
 		clusterLabels: labels.Set(provider.Labels).String(),
 		destination:   connection.Destination,
 	}

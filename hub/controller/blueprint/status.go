@@ -60,6 +60,9 @@ func setReport(b *v1alpha1.Blueprint, state blueprint.PlatformState) {
 	common := b.Status.CommonStatus
 	state.Status.DeepCopyInto(&b.Status)
 	b.Status.CommonStatus = common
+	if b.Spec.Revision != nil {
+		b.Status.Health = state.Health.Record()
+	}
 	switch {
 	case state.Progress != "":
 		status.Progressing(b, state.Progress)

@@ -31,6 +31,9 @@ func (r *reconciler[T]) finalize(ctx context.Context, object release.Deliverable
 			p := problem.New(meta.SuspendedReason, "the deletion waits while the release is suspended: set spec.suspend to false")
 			return blockedBy(delivery.WithOrphanHint(p)), nil
 		}
+		if blocker, err := r.access.AwaitDeletionTurn(ctx, object); blocker != nil || err != nil {
+			return observation{blocker: blocker}, err
+		}
 		if dependent, found := findDeletingDependent(ctx, r.client, object); found {
 			return blockedBy(problem.New(v1alpha1.DependencyNotReadyReason,
 				"waiting for %s %s to be deleted first", dependent.Kind, dependent.Name)), nil
@@ -70,7 +73,7 @@ func (r *reconciler[T]) withEffectivePolicy(ctx context.Context, object release.
 // the objects for another release to adopt. It removes the finalizer once the job has succeeded.
 func (r *reconciler[T]) uninstall(ctx context.Context, object release.Deliverable, provider *v1alpha1.ClusterProvider) (observation, error) {
 	name := client.ObjectKeyFromObject(object)
-	spec := release.SpecOf(object)
+	spec := r.specOf(object)
 	orphan := spec.Settings.DeletionPolicy == v1alpha1.DeletionPolicyOrphan
 
 	connection, blocker, err := r.access.Connect(ctx, object, spec.Settings.ServiceAccountName, provider)

@@ -22,6 +22,7 @@ import (
 	"tideway.dev/tideway/hub/delivery/module"
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/release/fluxsource"
+	"tideway.dev/tideway/hub/delivery/revision"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/internal/reconcile"
@@ -35,6 +36,8 @@ type releaseInputs struct {
 	generation int64
 	// requestedAt is the value of the reconcile request annotation.
 	requestedAt string
+	// healthRequest is the annotation with which a bundle asks its child to watch its health.
+	healthRequest string
 	// artifact is the zero value for a ModuleRelease.
 	artifact    module.Artifact
 	destination release.Destination
@@ -51,7 +54,21 @@ type releaseInputs struct {
 // inputsOf returns the part of a job's inputs that comes from the release itself.
 func inputsOf(object release.Deliverable) releaseInputs {
 	token, _ := meta.ReconcileAnnotationValue(object.GetAnnotations())
-	return releaseInputs{uid: object.GetUID(), generation: object.GetGeneration(), requestedAt: token, retired: release.IsRetired(object)}
+	return releaseInputs{
+		uid: object.GetUID(), generation: object.GetGeneration(), requestedAt: token, retired: release.IsRetired(object),
+		healthRequest: object.GetAnnotations()[v1alpha1.HealthRequestAnnotation],
+	}
+}
+
+// specOf returns the spec of a release's job. The child of a bundle reads its values from the bundle's revision.
+func (r *reconciler[T]) specOf(object release.Deliverable) release.Spec {
+	spec := release.SpecOf(object)
+	spec.HealthRequest = release.HealthRequest{Generation: object.GetGeneration(), Until: release.HealthRequestOf(object)}
+	if child, ok := object.(*v1alpha1.ModuleRelease); ok {
+		bundle := revision.Owner{Kind: v1alpha1.BundleReleaseKind, Namespace: child.Namespace, Name: child.Labels[v1alpha1.BundleLabel]}
+		spec.OpenRevision = r.deployer.RevisionOpener(bundle, child.Spec.Revision)
+	}
+	return spec
 }
 
 // reconciler reconciles either ModuleReleases or Releases, depending on T.
@@ -183,7 +200,7 @@ func (r *reconciler[T]) deliver(ctx context.Context, object release.Deliverable,
 		}
 	}
 
-	spec := release.SpecOf(object)
+	spec := r.specOf(object)
 	spec.Detect = inputs.detectOnly
 	spec.KubeVersion = inputs.kubeVersion
 	sourced, hasSource := object.(*v1alpha1.Release)

@@ -77,6 +77,9 @@ func setStatus(object release.Deliverable, seen observation) reconcile.Result {
 
 func setDelivered(object release.Deliverable, state release.DeliveryState) {
 	setRecord(object, state.Status)
+	if child, ok := object.(*v1alpha1.ModuleRelease); ok && child.Spec.Revision != nil {
+		child.Status.Health = state.Health.Record()
+	}
 	setDrift(object, state)
 	switch {
 	case state.Progress != "":

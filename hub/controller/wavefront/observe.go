@@ -13,7 +13,6 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/wavefront"
-	"tideway.dev/tideway/hub/delivery/wavefront/poll"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/shard"
 )
@@ -36,7 +35,7 @@ func (o observation) awaitsFirstAnswer(decision wavefront.PinDecision) bool {
 }
 
 // observe collects the input of a decision. On the way, it starts and stops the watches on the clusters.
-func (r *reconciler) observe(ctx context.Context, w *v1alpha1.Wavefront, poller *poll.RefPoller) (observation, error) {
+func (r *reconciler) observe(ctx context.Context, w *v1alpha1.Wavefront, state *pollingState) (observation, error) {
 	var (
 		providers  v1alpha1.ClusterProviderList
 		wavefronts v1alpha1.WavefrontList
@@ -61,7 +60,8 @@ func (r *reconciler) observe(ctx context.Context, w *v1alpha1.Wavefront, poller 
 		Wavefronts: inShard,
 		Approvals:  approvals.Items,
 		Clusters:   clusters,
-		Listings:   poller.Listings(),
+		Listings:   state.poller.Listings(),
+		Checks:     state.checks.Results(w.Spec.Waves),
 		Now:        time.Now(),
 	}
 	return observation{input: input, connecting: connecting}, nil

@@ -10,12 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/checks"
 	"tideway.dev/tideway/hub/delivery/wavefront/poll"
 )
 
 const (
 	// startupGrace is how long the first decision waits for every cluster and repository to answer. Without the wait,
-	// they would count as unreachable after each restart of the hub, and that resets the soaks.
+	// they would count as unreachable after each restart of the hub.
 	startupGrace = time.Minute
 	// reconnectGrace is how long later decisions wait, which is enough to replace a connection.
 	reconnectGrace = 3 * time.Second
@@ -26,7 +27,8 @@ const (
 type pollingState struct {
 	inputs pollInputs
 	poller *poll.RefPoller
-	// stop ends the poller.
+	checks *checks.Runner
+	// stop ends the poller and the checks.
 	stop  context.CancelFunc
 	grace answerGrace
 }
@@ -62,7 +64,8 @@ func (r *reconciler) ensurePolling(w *v1alpha1.Wavefront) *pollingState {
 			r.wakeups.Notify(client.ObjectKey{Name: name})
 		}
 	})
-	r.states[name] = &pollingState{inputs: inputs, poller: poller, stop: stop}
+	runner := checks.NewRunner(ctx, r.client, r.secretNamespace, func() { r.wakeups.Notify(client.ObjectKey{Name: name}) })
+	r.states[name] = &pollingState{inputs: inputs, poller: poller, checks: runner, stop: stop}
 	return r.states[name]
 }
 

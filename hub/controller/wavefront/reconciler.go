@@ -24,6 +24,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/delivery/wavefront"
 	"tideway.dev/tideway/hub/delivery/wavefront/fluxwatch"
 	"tideway.dev/tideway/hub/internal/index"
@@ -56,7 +57,7 @@ type reconciler struct {
 	// lifetime ends the pollers, which outlive the reconciles that start them.
 	lifetime    context.Context
 	authOptions auth.Options
-	// secretNamespace is the hub's namespace, which holds the credentials for polling.
+	// secretNamespace is the hub's namespace, which holds the credentials for polling and for checks.
 	secretNamespace string
 
 	// wakeups receives the name of a Wavefront to reconcile, or allWavefronts.
@@ -157,7 +158,7 @@ func (r *reconciler) Reconcile(ctx context.Context, w *v1alpha1.Wavefront) (reco
 	case shard.Wanted(w) != r.access.Shard:
 		r.Forget(name)
 		return reconcile.KeepStatus, nil
-	case deleting && (w.Spec.DeletionPolicy == v1alpha1.UnpinPolicyOrphan || !controllerutil.ContainsFinalizer(w, v1alpha1.DeliveryFinalizer)):
+	case deleting && leavesPins(w):
 		r.Forget(name)
 		return delivery.RemoveFinalizer(ctx, r.client, w)
 	case !deleting && w.Spec.Mode == v1alpha1.WavefrontModeEnforce:
@@ -173,11 +174,17 @@ func (r *reconciler) Reconcile(ctx context.Context, w *v1alpha1.Wavefront) (reco
 	return r.decide(ctx, w)
 }
 
+// leavesPins reports whether a deleted Wavefront goes at once. In the mode Shadow it writes nothing, not even to remove a pin.
+func leavesPins(w *v1alpha1.Wavefront) bool {
+	return w.Spec.DeletionPolicy == v1alpha1.UnpinPolicyOrphan || w.Spec.Mode != v1alpha1.WavefrontModeEnforce ||
+		!controllerutil.ContainsFinalizer(w, v1alpha1.DeliveryFinalizer)
+}
+
 // decide makes one decision for a Wavefront, submits the writes and sets the status.
 func (r *reconciler) decide(ctx context.Context, w *v1alpha1.Wavefront) (reconcile.Result, error) {
 	name := client.ObjectKeyFromObject(w)
 	state := r.ensurePolling(w)
-	seen, err := r.observe(ctx, w, state.poller)
+	seen, err := r.observe(ctx, w, state)
 	if err != nil {
 		return reconcile.StoreStatus, err
 	}
@@ -193,6 +200,10 @@ func (r *reconciler) decide(ctx context.Context, w *v1alpha1.Wavefront) (reconci
 		// Decide treats a missing answer as a failure, so neither the writes nor the status of this decision are used.
 		r.alarms.Set(&r.wakeups, name, deadline)
 		return reconcile.Wait(w, "reading the clusters and the repositories"), nil
+	}
+	state.checks.Run(decision.Checks)
+	if decision.WantsListing {
+		state.poller.Hurry()
 	}
 	if w.DeletionTimestamp != nil && decision.OwnedSources == 0 && decision.Status.Counts.Unreachable == 0 {
 		return delivery.RemoveFinalizer(ctx, r.client, w)
@@ -233,8 +244,8 @@ func (r *reconciler) submitWrites(w *v1alpha1.Wavefront, writesByCluster map[str
 				reason, outcome = v1alpha1.UnpinnedReason, "is no longer pinned"
 			}
 			// The recorder merges Events that differ only in their message, so give each write an action of its own.
-			action := phrase.Cut(wavefront.ShortHash(write.Commit)+" "+cluster+" "+write.Source, 120)
-			r.recorder.Eventf(w, nil, corev1.EventTypeNormal, reason, action, "on cluster %s, GitRepository %s %s", cluster, write.Source, outcome)
+			action := phrase.Cut(rollout.ShortID(write.Commit)+" "+cluster+" "+write.Source, 120)
+			r.recorder.Eventf(w, nil, corev1.EventTypeNormal, reason, action, "on cluster %s, source %s %s", cluster, write.Source, outcome)
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/delivery/wavefront"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/phrase"
@@ -24,7 +25,8 @@ func setStatus(w *v1alpha1.Wavefront, decision wavefront.PinDecision) {
 		status.True(w, v1alpha1.GraphValidCondition, "no graph has a cycle, or a source that another Wavefront claims")
 	}
 	status.Warn(w, v1alpha1.HeldCondition, describeHolds(decision.Status))
-	setReady(w, decision.OwnedSources)
+	status.Warn(w, v1alpha1.ShortIntervalCondition, decision.ShortInterval)
+	setReady(w, decision)
 }
 
 // describeHolds returns the message of the condition Held, or nil if no source is on hold.
@@ -37,8 +39,8 @@ func describeHolds(s v1alpha1.WavefrontStatus) *problem.Problem {
 		phrase.Count(int(s.Counts.Held), "source"), first.Cluster, first.Source, first.Owner)
 }
 
-// setReady derives Ready from the spec and the phase. ownedSources is the number of pins that a deletion waits for.
-func setReady(w *v1alpha1.Wavefront, ownedSources int) {
+// setReady derives Ready from the spec and the phase.
+func setReady(w *v1alpha1.Wavefront, decision wavefront.PinDecision) {
 	counts := w.Status.Counts
 	clusters := phrase.Count(int(counts.Clusters), "cluster")
 	deleting := w.DeletionTimestamp != nil
@@ -49,9 +51,11 @@ func setReady(w *v1alpha1.Wavefront, ownedSources int) {
 		p := problem.New(meta.SuspendedReason, "the deletion waits while the Wavefront is suspended: set spec.suspend to false")
 		status.Stalled(w, withDeletionHint(w, p))
 	case w.Status.Phase == v1alpha1.PhaseBlocked:
-		status.Retrying(w, withDeletionHint(w, describeBlockage(w.Status.Blocked[0])))
+		status.Retrying(w, withDeletionHint(w, rollout.Describe(w.Status.Blocked[0])))
 	case deleting:
-		status.Progressing(w, fmt.Sprintf("removing %s: wait for that to finish; %s", phrase.Count(ownedSources, "pin"), deletionHint(w)))
+		status.Progressing(w, fmt.Sprintf("removing %s: wait for that to finish; %s", phrase.Count(decision.OwnedSources, "pin"), deletionHint(w)))
+	case w.Status.Phase == v1alpha1.PhaseAdvancing && decision.Waiting != "":
+		status.Progressing(w, decision.Waiting)
 	case w.Status.Phase == v1alpha1.PhaseAdvancing:
 		status.Progressing(w, "commits are on their way through "+phrase.Count(int(counts.Clusters-counts.Unassigned), "cluster"))
 	case w.Spec.Mode == v1alpha1.WavefrontModeEnforce:
@@ -59,14 +63,6 @@ func setReady(w *v1alpha1.Wavefront, ownedSources int) {
 	default:
 		status.Ready(w, fmt.Sprintf("would write %s on %s: set spec.mode to Enforce", phrase.Count(int(counts.ShadowAdmitted), "pin"), clusters))
 	}
-}
-
-// describeBlockage puts the place, the cause and the fix of a blockage into one message.
-func describeBlockage(b v1alpha1.Blockage) *problem.Problem {
-	if place := wavefront.DescribeLocation(b); place != "" {
-		return problem.New(b.Reason, "%s: %s: %s", place, b.Message, b.Fix)
-	}
-	return problem.New(b.Reason, "%s: %s", b.Message, b.Fix)
 }
 
 const (

@@ -9,6 +9,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/revision"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/problem"
@@ -33,6 +34,8 @@ type PlatformState struct {
 	Problem *problem.Problem
 	// Status is the Blueprint's new status. The job does not maintain its CommonStatus, which the controller has to replace.
 	Status v1alpha1.BlueprintStatus
+	// Health is the record of the platform's health, for the fleet Blueprint that may have created this Blueprint.
+	Health release.HealthWatch
 }
 
 // PlatformJob holds the inputs of the job that delivers one Blueprint to one cluster, or tears it down there.
@@ -42,6 +45,10 @@ type PlatformJob struct {
 	// Secrets reads the hub's Secrets. It must not be a cache.
 	Secrets     client.Reader
 	Destination release.Destination
+	// OpenRevision is set for the child of a fleet Blueprint. It returns what the child reads in place of Secrets.
+	OpenRevision func(context.Context) (*revision.Reader, error)
+	// HealthRequest is what that fleet Blueprint wants to know about the child's health.
+	HealthRequest release.HealthRequest
 	// ReconcileRequest is the value of the Blueprint's reconcile request annotation. A new value makes Flux retry the failed layers.
 	ReconcileRequest string
 	// StoredStatus is the Blueprint's status when the job starts.
@@ -63,12 +70,15 @@ func (o PlatformJob) Teardown() job.Work[PlatformState] {
 
 // reconcileLoop returns work that reconciles until its context ends. The activity names the work in the report of a panic.
 func (o PlatformJob) reconcileLoop(activity string, reconcile reconcileFunc) job.Work[PlatformState] {
-	return func(ctx context.Context, _ PlatformState, report func(PlatformState)) {
+	return func(ctx context.Context, previous PlatformState, report func(PlatformState)) {
+		health := previous.Health.Resume(o.StoredStatus.Health, o.HealthRequest)
 		pacer := newReconcilePacer(o.StoredStatus, o.Desired.spec.Interval.Duration())
 		for ctx.Err() == nil {
 			status := pacer.last.Status.DeepCopy()
 			var result stepResult
+			var began time.Time
 			attempt := func() error {
+				began = time.Now()
 				status = pacer.last.Status.DeepCopy()
 				seen, err := o.observe(ctx)
 				if err != nil {
@@ -80,7 +90,10 @@ func (o PlatformJob) reconcileLoop(activity string, reconcile reconcileFunc) job
 			err := o.Deployer.WhileLeading(ctx, func() error { return o.Destination.Cluster.CatchPanic(activity, attempt) })
 			pause, reportable := pacer.record(*status, result, err)
 			if reportable {
+				health.Observe(began, pacer.last.Progress != "", pacer.last.Problem)
+				pacer.last.Health = health
 				report(pacer.last)
+				pause = health.Pause(pause)
 			}
 			backoff.Sleep(ctx, pause, nil)
 		}
@@ -97,7 +110,14 @@ func (o PlatformJob) observe(ctx context.Context) (platformSnapshot, error) {
 	if err != nil {
 		return platformSnapshot{}, err
 	}
-	return observe(ctx, o.Desired, o.Secrets, connection, key, o.ReconcileRequest)
+	secrets := o.Secrets
+	if o.OpenRevision != nil && len(SecretNames(o.Desired.spec)) > 0 {
+		secrets, err = o.OpenRevision(ctx)
+		if err != nil {
+			return platformSnapshot{}, err
+		}
+	}
+	return observe(ctx, o.Desired, secrets, connection, key, o.ReconcileRequest)
 }
 
 // reconcilePacer decides what a job reports after each reconcile, and how long the job pauses before the next one.

@@ -1,5 +1,5 @@
-// Package bundle works out which ModuleReleases a BundleRelease wants on each cluster. It makes no request, so the hub
-// and tideway plan share it and come to the same releases.
+// Package bundle works out which ModuleReleases a BundleRelease wants on each cluster. The hub and tideway plan share that
+// calculation, and so come to the same releases. For the hub, the package also finds a bundle's latest revision.
 package bundle
 
 import (

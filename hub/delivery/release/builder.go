@@ -12,6 +12,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery/cue"
 	"tideway.dev/tideway/hub/delivery/module"
+	"tideway.dev/tideway/hub/delivery/revision"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/apply"
 )
@@ -61,6 +62,11 @@ type Spec struct {
 	Source *module.Module
 	Path   string
 
+	// OpenRevision is set for the child of a BundleRelease. It returns what the child reads its ConfigMaps and Secrets from.
+	OpenRevision func(context.Context) (*revision.Reader, error)
+	// HealthRequest is what that BundleRelease wants to know about the child's health.
+	HealthRequest HealthRequest
+
 	// KubeVersion is the cluster's version as the cluster reports it. It is empty if there is no cluster.
 	KubeVersion string
 	// RequireHealth makes the release wait for its objects' health in the end, even if its steps do not wait.
@@ -71,7 +77,7 @@ type Spec struct {
 
 // Resolve asks the registry which version and digest a reference stands for now. namespace is where the reference's Secret is.
 func (b *Builder) Resolve(ctx context.Context, namespace string, ref v1alpha1.ModuleReference) (module.Module, error) {
-	session, _, err := b.openSession(ctx, namespace, ref)
+	session, _, err := b.openSession(ctx, Spec{Owner: apply.Owner{Namespace: namespace}, Reference: ref})
 	if err != nil {
 		return module.Module{}, err
 	}
@@ -81,20 +87,20 @@ func (b *Builder) Resolve(ctx context.Context, namespace string, ref v1alpha1.Mo
 
 // openSession starts a registry session with the reference's credentials. It also returns the tenant key, which stands for
 // the namespace and those credentials. Whatever the session fetches may be shared only under that key.
-func (b *Builder) openSession(ctx context.Context, namespace string, ref v1alpha1.ModuleReference) (*module.RegistrySession, cacheKey, error) {
-	secret, err := b.readCredentials(ctx, namespace, ref.SecretRef)
+func (b *Builder) openSession(ctx context.Context, spec Spec) (*module.RegistrySession, cacheKey, error) {
+	secret, err := b.readCredentials(ctx, spec)
 	if err != nil {
 		return nil, cacheKey{}, err
 	}
-	session, err := b.registries.Open(ref, secret)
-	return session, keyOf(keyOf(cacheKey{}, namespace), secret.Data), err
+	session, err := b.registries.Open(spec.Reference, secret)
+	return session, keyOf(keyOf(cacheKey{}, spec.Owner.Namespace), secret.Data), err
 }
 
 // Build renders a release. Even with an error it returns a result, which holds as much as was found out before the error.
 // The caller must always close the result.
 func (b *Builder) Build(ctx context.Context, spec Spec) (_ *BuildResult, err error) {
 	build := &BuildResult{builder: b, spec: spec}
-	build.session, build.tenantKey, err = b.openSession(ctx, spec.Owner.Namespace, spec.Reference)
+	build.session, build.tenantKey, err = b.openSession(ctx, spec)
 	if err != nil {
 		return build, err
 	}
@@ -104,7 +110,7 @@ func (b *Builder) Build(ctx context.Context, spec Spec) (_ *BuildResult, err err
 	}
 	build.Module = resolved
 	build.input = inputFor(spec, resolved)
-	build.input.Values, build.input.Secrets, err = b.readValues(ctx, spec.Owner.Namespace, spec.Settings)
+	build.input.Values, build.input.Secrets, err = b.readValues(ctx, spec)
 	if err != nil {
 		return build, err
 	}

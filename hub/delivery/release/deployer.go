@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/revision"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/backoff"
@@ -20,6 +21,8 @@ const orphanTimeout = 10 * time.Second
 // Deployer makes the background jobs that install, upgrade and uninstall releases. The reconcilers run those jobs in a job.Pool.
 type Deployer struct {
 	Builder *Builder
+	// Revisions has the ConfigMaps and Secrets for the children of BundleReleases and fleet Blueprints.
+	Revisions revision.Store
 	// DigestKey returns the hub's secret key for fingerprints.
 	DigestKey func(context.Context) ([]byte, error)
 	// IsLeader reports whether this replica still holds its leader lease. It is asked before each write to a cluster.
@@ -45,18 +48,26 @@ func (d *Deployer) Deliver(spec Spec, to Destination, stored v1alpha1.DeliverySt
 		if state.Status == nil {
 			state.Status = &stored
 		}
-		j := &deliveryJob{deployer: d, spec: spec, to: to, state: state, report: report}
-		Repeat(ctx, DurationOrDefault(spec.Settings.Interval), func() error {
+		state.Health = previous.Health.Resume(stored.Health, spec.HealthRequest)
+		j := &deliveryJob{deployer: d, spec: spec, to: to, state: state}
+		var began time.Time
+		j.report = func(DeliveryState) {
+			j.state.Health.Observe(began, j.state.Progress != "", j.state.Problem)
+			report(j.state)
+		}
+		interval := func() time.Duration { return j.state.Health.Pause(DurationOrDefault(spec.Settings.Interval)) }
+		repeat(ctx, interval, func() error {
 			history := j.state.Status.History
 			err := d.WhileLeading(ctx, func() error {
 				// An attempt that the lease has cut short does not belong in the history.
 				j.state.Status = j.state.Status.DeepCopy()
 				j.state.Status.History = history
+				began = time.Now()
 				return to.Cluster.CatchPanic("delivering", func() error { return j.attempt(ctx) })
 			})
 			j.state.Problem = problem.From(err, v1alpha1.ApplyFailedReason)
 			j.state.Progress = ""
-			report(j.state)
+			j.report(j.state)
 			return err
 		})
 	}
@@ -87,7 +98,7 @@ func (b *Builder) HideSecretNames(ctx context.Context, spec Spec, deleteErr erro
 	if failure == nil || failure.Reason != v1alpha1.PruneFailedReason || !usesSecretValues(spec.Settings) {
 		return deleteErr
 	}
-	_, secrets, err := b.readValues(ctx, spec.Owner.Namespace, spec.Settings)
+	_, secrets, err := b.readValues(ctx, spec)
 	if err != nil {
 		return problem.New(failure.Reason,
 			"an object is not gone yet. Its name is hidden because valuesFrom could not be read, and the name may be a secret value: "+
@@ -145,4 +156,15 @@ func (d *Deployer) Open(ctx context.Context, owner apply.Owner, to Destination) 
 // and has been replaced meanwhile, could overwrite the new leader's work with an old decision.
 func (d *Deployer) Fence(next http.RoundTripper) http.RoundTripper {
 	return shard.Fence(next, d.IsLeader, shard.Writes)
+}
+
+// RevisionOpener returns the function with which a child reads from its revision, or nil if ref is nil.
+func (d *Deployer) RevisionOpener(parent revision.Owner, ref *v1alpha1.RevisionReference) func(context.Context) (*revision.Reader, error) {
+	if ref == nil {
+		return nil
+	}
+	ref = ref.DeepCopy()
+	return func(ctx context.Context) (*revision.Reader, error) {
+		return d.Revisions.Open(ctx, d.Builder.reader, parent, *ref)
+	}
 }

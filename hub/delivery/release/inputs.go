@@ -13,41 +13,64 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/sourceref"
 	"tideway.dev/tideway/hub/delivery/values"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/internal/redact"
 )
 
-// defaultValuesKey is the key of a ConfigMap or Secret that an entry of valuesFrom reads unless it names another.
-const defaultValuesKey = "values.yaml"
+// DefaultValuesKey is the key of a ConfigMap or Secret that an entry of valuesFrom reads unless it names another.
+const DefaultValuesKey = "values.yaml"
 
 // readCredentials reads the Secret with a module's registry credentials. It returns an empty Secret if the module names none.
-func (b *Builder) readCredentials(ctx context.Context, namespace string, ref *v1alpha1.SecretReference) (*corev1.Secret, error) {
+func (b *Builder) readCredentials(ctx context.Context, spec Spec) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
+	ref := spec.Reference.SecretRef
 	if ref == nil {
 		return secret, nil
 	}
-	name := client.ObjectKey{Namespace: namespace, Name: string(ref.Name)}
-	err := b.reader.Get(ctx, name, secret)
+	reader := b.reader
+	if spec.OpenRevision != nil {
+		stored, err := spec.OpenRevision(ctx)
+		if err == nil {
+			reader, err = stored.Logins(ctx, spec.Reference)
+		}
+		if err != nil {
+			return nil, problem.From(err, v1alpha1.FetchFailedReason)
+		}
+	}
+	name := client.ObjectKey{Namespace: spec.Owner.Namespace, Name: string(ref.Name)}
+	err := reader.Get(ctx, name, secret)
 	if apierrors.IsNotFound(err) {
 		return nil, problem.New(v1alpha1.SecretNotFoundReason, "Secret %s does not exist: create it, with the registry's credentials", name)
 	}
 	if err != nil {
 		return nil, problem.New(v1alpha1.FetchFailedReason, "cannot read Secret %s: %s", name, phrase.Cause(err))
 	}
-	return secret, nil
+	if spec.Reference.URL == "" {
+		return secret, nil
+	}
+	return secret, sourceref.RequireHost(secret, spec.Reference.URL)
 }
 
 // readValues merges the entries of a release's valuesFrom in order, and the release's inline values over them.
 // It also returns every value that came from a Secret, even if a later entry has overridden that value.
-func (b *Builder) readValues(ctx context.Context, namespace string, settings v1alpha1.ReleaseSettings) (values.Values, redact.Secrets, error) {
+func (b *Builder) readValues(ctx context.Context, spec Spec) (values.Values, redact.Secrets, error) {
+	namespace, settings, reader := spec.Owner.Namespace, spec.Settings, b.reader
+	if spec.OpenRevision != nil && len(settings.ValuesFrom) > 0 {
+		stored, err := spec.OpenRevision(ctx)
+		if err != nil {
+			return nil, nil, problem.From(err, v1alpha1.RevisionNotFoundReason)
+		}
+		reader = stored
+	}
 	var merged values.Values
 	var secrets redact.Secrets
 	for _, ref := range settings.ValuesFrom {
 		name := client.ObjectKey{Namespace: namespace, Name: string(ref.Name)}
-		key := cmp.Or(ref.ValuesKey, defaultValuesKey)
-		text, found, err := b.readKey(ctx, ref, name, key)
+		key := cmp.Or(ref.ValuesKey, DefaultValuesKey)
+		text, found, err := readKey(ctx, reader, ref, name, key)
 		switch {
 		case err != nil:
 			return nil, nil, problem.New(v1alpha1.ValuesNotFoundReason, "cannot read %s %s: %s", ref.Kind, name, phrase.Cause(err))
@@ -89,15 +112,15 @@ func parseValues(ref v1alpha1.ValuesReference, text []byte) (values.Values, erro
 }
 
 // readKey reads one key of the ConfigMap or Secret that ref names. found is false if the object or the key does not exist.
-func (b *Builder) readKey(ctx context.Context, ref v1alpha1.ValuesReference, name client.ObjectKey, key string) (_ []byte, found bool, _ error) {
+func readKey(ctx context.Context, reader client.Reader, ref v1alpha1.ValuesReference, name client.ObjectKey, key string) (_ []byte, found bool, _ error) {
 	if isFromSecret(ref) {
 		var secret corev1.Secret
-		err := b.reader.Get(ctx, name, &secret)
+		err := reader.Get(ctx, name, &secret)
 		data, found := secret.Data[key]
 		return data, found, client.IgnoreNotFound(err)
 	}
 	var configMap corev1.ConfigMap
-	err := b.reader.Get(ctx, name, &configMap)
+	err := reader.Get(ctx, name, &configMap)
 	text, found := configMap.Data[key]
 	return []byte(text), found, client.IgnoreNotFound(err)
 }

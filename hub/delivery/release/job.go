@@ -34,6 +34,9 @@ type DeliveryState struct {
 	// Drift is nil until the objects have been compared with the cluster.
 	Drift *Drift
 
+	// Health is the record of the release's health, for the BundleRelease that may have created it.
+	Health HealthWatch
+
 	// Contents says whether the source holds a module or declarations. Only a job with Spec.Detect sets it, once it can tell.
 	Contents v1alpha1.Contents
 	// Declared are the releases that a package of declarations declares, in JSON.

@@ -20,6 +20,11 @@ const (
 
 // Repeat calls work at once, and then at each interval until ctx ends. After a failure it calls work again sooner.
 func Repeat(ctx context.Context, interval time.Duration, work func() error) {
+	repeat(ctx, func() time.Duration { return interval }, work)
+}
+
+// repeat is Repeat with an interval that may change after each call of work.
+func repeat(ctx context.Context, interval func() time.Duration, work func() error) {
 	failures := 0
 	for ctx.Err() == nil {
 		err := work()
@@ -28,7 +33,7 @@ func Repeat(ctx context.Context, interval time.Duration, work func() error) {
 		} else {
 			failures++
 		}
-		backoff.Sleep(ctx, pauseAfter(err, failures, interval), nil)
+		backoff.Sleep(ctx, pauseAfter(err, failures, interval()), nil)
 	}
 }
 

@@ -2,101 +2,150 @@ package rollout
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
+	"time"
 
-	"github.com/fluxcd/pkg/apis/meta"
-	"github.com/fluxcd/pkg/runtime/conditions"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/internal/problem"
 )
 
-// ClusterProgress is how far a rollout has come on one of the selected clusters.
-type ClusterProgress struct {
-	Name string
-	// Outdated is true if the cluster's children do not have the parent's current spec yet.
-	Outdated bool
-	// CannotUpdate says why the cluster cannot be updated now, such as that it is unreachable. It is nil otherwise.
-	CannotUpdate *problem.Problem
-	// Health and Cause come from the cluster's worst child.
-	Health Health
-	Cause  *problem.Problem
-	// Failed is true if a child has failed and has not succeeded since, even if the child is Progressing again.
-	Failed bool
-	// Unverified is true if the cluster's last update has not been seen to succeed. If such a cluster is unreachable,
-	// that update may be the cause.
-	Unverified bool
+// Settings are the inputs of a decision that concern the whole rollout.
+type Settings struct {
+	// Name and Namespace are how tideway rollout names the object, for the fixes of blockages.
+	Name, Namespace string
+	Layout          Layout
+	// MaxConcurrent is the limit of the waves that have none of their own. Omitted: 10%.
+	MaxConcurrent *intstr.IntOrString
+	OnFailure     v1alpha1.FailurePolicy
+	// EmptyWaveFix tells the user how to get a cluster into a wave.
+	EmptyWaveFix string
+	// KeptRevisions is how many revisions each track remembers, besides older revisions that are still needed.
+	KeptRevisions int
+	// Checks has the latest results of the checks that the last decision has asked for.
+	Checks map[CheckKey]CheckResult
+	// Started is when this hub began to decide. Health that was seen before then has to be seen again.
+	Started time.Time
+	Now     time.Time
 }
 
-// NewClusterProgress returns the progress of a provider's cluster, before its children are taken into account.
-// CannotUpdate is set unless the provider is Ready.
-func NewClusterProgress(provider *v1alpha1.ClusterProvider) *ClusterProgress {
-	c := &ClusterProgress{Name: provider.Name}
-	if !conditions.IsReady(provider) {
-		message := cmp.Or(conditions.GetMessage(provider, meta.ReadyCondition), "the cluster has not been probed yet")
-		c.CannotUpdate = problem.New(v1alpha1.ClusterNotReadyReason, "%s", message)
+// Rollout is the working state and the result of one decision.
+type Rollout struct {
+	Settings
+	Waves []*Wave
+
+	// Blockages are in no particular order. The caller may add its own.
+	Blockages []v1alpha1.Blockage
+	// Waiting describes the first thing that the rollout waits for and that needs no person, such as a soak. It may be empty.
+	Waiting string
+	// AwaitsChecks is true while a check that has to pass has given no result yet.
+	AwaitsChecks bool
+	// WantedChecks are the checks that have to run from now on.
+	WantedChecks map[CheckKey]v1alpha1.PrometheusQuery
+	// RecheckAt is when to decide again even if nothing changes. It is zero if nothing depends on the time.
+	RecheckAt time.Time
+
+	tracks []*Track
+}
+
+// New puts each cluster into the first wave that selects it. The clusters of a wave start in the order that they have here.
+// The caller then adds the tracks and their targets, and calls Decide.
+func New(settings Settings, clusters []*Cluster) *Rollout {
+	r := &Rollout{Settings: settings, WantedChecks: map[CheckKey]v1alpha1.PrometheusQuery{}}
+	for i, parsed := range settings.Layout.wavesFor(clusters) {
+		r.Waves = append(r.Waves, &Wave{parsedWave: parsed, Index: i})
 	}
-	return c
-}
-
-// MarkUpdated records that the cluster's children have just been written, which the cache does not show yet.
-func (c *ClusterProgress) MarkUpdated() {
-	c.Outdated = false
-	c.Health, c.Cause = Progressing, InProgress("starting")
-}
-
-// MarkRejected records that a child could not be written for a reason that only a person can remove.
-// The cluster counts as updated and Stalled, so that the parent's status shows the cause.
-func (c *ClusterProgress) MarkRejected(cause *problem.Problem) {
-	c.Outdated = false
-	c.Health, c.Cause = Stalled, cause
-}
-
-// NextToUpdate returns the outdated clusters that may be updated now, in the order of clusters within each rule below.
-//
-//   - An updated cluster counts against maxConcurrent until it is Ready. The default is 10%, rounded up.
-//   - No cluster is updated while an updated cluster has failed, or while an outdated, Unverified cluster cannot be
-//     updated. Any other cluster that cannot be updated is skipped.
-//   - Outdated clusters that have failed go first, and alone, because the new spec may be their fix.
-//   - Otherwise, clusters that are still applying an earlier spec go before the others. A second edit of the parent
-//     therefore does not set more clusters in motion than maxConcurrent allows.
-func NextToUpdate(clusters []*ClusterProgress, maxConcurrent *intstr.IntOrString) []*ClusterProgress {
-	slots, err := intstr.GetScaledValueFromIntOrPercent(cmp.Or(maxConcurrent, new(intstr.FromString("10%"))), len(clusters), true)
-	if err != nil {
-		return nil
-	}
-	var failed, applying, idle []*ClusterProgress
 	for _, c := range clusters {
-		if c.haltsRollout() {
-			return nil
-		}
-		if !c.Outdated && c.Health != Ready {
-			slots--
-		}
-		if !c.Outdated || c.CannotUpdate != nil {
-			continue
-		}
-		switch {
-		case c.Failed:
-			failed = append(failed, c)
-		case c.Health == Progressing:
-			applying = append(applying, c)
-		default:
-			idle = append(idle, c)
+		if i := slices.IndexFunc(r.Waves, func(w *Wave) bool { return w.selects(c.Labels) }); i >= 0 {
+			c.Wave = r.Waves[i]
+			c.Wave.Clusters = append(c.Wave.Clusters, c)
 		}
 	}
-	candidates := failed
-	if len(candidates) == 0 {
-		candidates = slices.Concat(applying, idle)
-	}
-	return candidates[:max(min(slots, len(candidates)), 0)]
+	return r
 }
 
-// haltsRollout reports whether the cluster has, or may have, a failure that the rollout has no newer spec to send for.
-func (c *ClusterProgress) haltsRollout() bool {
-	if c.Outdated {
-		return c.CannotUpdate != nil && c.Unverified
+// Decide updates the progress of the tracks, and calls the Mover of every target that is in a wave.
+func (r *Rollout) Decide(tracks []*Track) {
+	r.tracks = tracks
+	for _, track := range tracks {
+		track.prepare(r.KeptRevisions)
+		track.applyApprovals()
 	}
-	return c.Health != Ready && c.Failed
+	// A failure in any wave can withdraw a revision from all waves, so every wave is assessed before a cluster moves.
+	for _, w := range r.Waves {
+		r.assess(w)
+	}
+	for _, track := range tracks {
+		track.dropWithdrawn()
+	}
+	for i, w := range r.Waves {
+		if i > 0 {
+			w.StoppedBy = cmp.Or(r.Waves[i-1].StoppedBy, r.Waves[i-1].Failure)
+		}
+		r.advance(w)
+		r.giveTurns(w)
+		r.reportStopped(w)
+	}
+	for _, track := range tracks {
+		r.reportWithdrawn(track)
+	}
+}
+
+// IsLast reports whether no wave comes after w.
+func (r *Rollout) IsLast(w *Wave) bool { return w.Index == len(r.Waves)-1 }
+
+// Recheck asks for another decision no later than t.
+func (r *Rollout) Recheck(t time.Time) { r.RecheckAt = earliest(r.RecheckAt, t) }
+
+// BlockWave reports a blockage of a whole wave.
+func (r *Rollout) BlockWave(w *Wave, reason, message, fix string) {
+	r.Blockages = append(r.Blockages, v1alpha1.Blockage{Wave: w.Name, Reason: reason, Message: message, Fix: fix})
+}
+
+// BlockCluster reports a blockage on a cluster, and fills in the cluster and its wave.
+func (r *Rollout) BlockCluster(c *Cluster, blockage v1alpha1.Blockage) {
+	blockage.Cluster = c.Name
+	if c.Wave != nil {
+		blockage.Wave = c.Wave.Name
+	}
+	r.Blockages = append(r.Blockages, blockage)
+}
+
+func (r *Rollout) wait(format string, args ...any) {
+	r.Waiting = cmp.Or(r.Waiting, fmt.Sprintf(format, args...))
+}
+
+// command returns a command line of tideway rollout for this object.
+func (r *Rollout) command(verb string, args ...string) string {
+	words := append([]string{"tideway rollout", verb, r.Name}, args...)
+	if r.Namespace != "" {
+		words = append(words, "-n", r.Namespace)
+	}
+	return strings.Join(words, " ")
+}
+
+// ShortID abbreviates a commit, a digest or the id of a revision to seven characters, for messages.
+func ShortID(id string) string { return fmt.Sprintf("%.7s", strings.TrimPrefix(id, "sha256:")) }
+
+// earliest returns the earlier of two times, where the zero time means never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// StatusTime rounds a time down to what a status can store, so that it compares the same after a round trip.
+func StatusTime(t time.Time) *metav1.MicroTime {
+	return new(metav1.NewMicroTime(t.Truncate(time.Microsecond)))
 }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rollout"
 )
 
 // NewApproval returns the RolloutApproval or the ReleaseApproval that records a user's request for one revision.
@@ -36,7 +37,7 @@ func (v View) NewApproval(request Request, target Target, user string) client.Ob
 // approvalMetadata names an approval. Approving or expediting a revision twice gives the same name, and so no second object.
 // Each Reject and each Retry gets a name of its own, because the newest of them decides.
 func (v View) approvalMetadata(request Request, target Target) metav1.ObjectMeta {
-	prefix := fmt.Sprintf("%s-%s-%s-", v.Name, cmp.Or(request.Wave, strings.ToLower(string(request.Action))), ShortID(target.ID))
+	prefix := fmt.Sprintf("%s-%s-%s-", v.Name, cmp.Or(request.Wave, strings.ToLower(string(request.Action))), rollout.ShortID(target.ID))
 	if request.Action == v1alpha1.ActionReject || request.Action == v1alpha1.ActionRetry {
 		return metav1.ObjectMeta{Namespace: v.Namespace, GenerateName: prefix}
 	}

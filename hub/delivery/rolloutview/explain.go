@@ -3,25 +3,9 @@ package rolloutview
 import (
 	"path"
 	"slices"
-	"strings"
 
 	"tideway.dev/tideway/api/v1alpha1"
 )
-
-// DescribeLocation returns where a blockage is, such as "wave prod, cluster eu-1". It returns "" for a blockage of the whole rollout.
-func DescribeLocation(b v1alpha1.Blockage) string {
-	var parts []string
-	if b.Wave != "" {
-		parts = append(parts, "wave "+b.Wave)
-	}
-	if b.Cluster != "" {
-		parts = append(parts, "cluster "+b.Cluster)
-	}
-	if b.Source != "" {
-		parts = append(parts, "source "+b.Source)
-	}
-	return strings.Join(parts, ", ")
-}
 
 // Explain returns the blockages that hold up a cluster, or a Kustomization or a source on it. The object's own blockages
 // come first, followed by the blockages of the earlier waves, back to the first wave.

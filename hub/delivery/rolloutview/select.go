@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/internal/phrase"
 )
 
@@ -90,7 +91,7 @@ func distinctIDs(targets []Target) []string {
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
 	for i, id := range ids {
-		ids[i] = phrase.Line(ShortID(id))
+		ids[i] = phrase.Line(rollout.ShortID(id))
 	}
 	return ids
 }
@@ -147,7 +148,7 @@ func (v View) selectLatest(action v1alpha1.ApprovalAction) ([]Target, error) {
 
 // checkAction returns an error if an action would have no effect on a revision.
 func (v View) checkAction(action v1alpha1.ApprovalAction, t Target) error {
-	id := phrase.Line(ShortID(t.ID))
+	id := phrase.Line(rollout.ShortID(t.ID))
 	advances := action == v1alpha1.ActionApprove || action == v1alpha1.ActionExpedite
 	switch {
 	case advances && t.Withdrawn != nil:

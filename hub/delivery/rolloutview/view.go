@@ -5,10 +5,8 @@
 package rolloutview
 
 import (
-	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -94,9 +92,6 @@ type Progress struct {
 	// Passed is true once Revision has completed its soak in this wave.
 	Passed bool `json:"passed,omitempty"`
 }
-
-// ShortID abbreviates a commit, a digest or the id of a revision to seven characters.
-func ShortID(id string) string { return fmt.Sprintf("%.7s", strings.TrimPrefix(id, digestPrefix)) }
 
 const digestPrefix = "sha256:"
 

@@ -4,55 +4,27 @@ import (
 	"cmp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/intstr"
-
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// admitSources decides on every source of a wave, cluster by cluster in the order of their names.
-// A cluster that is not in motion yet starts only while the wave is below its maxConcurrent.
-func (d *decider) admitSources(w *waveState) {
-	limit, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(w.MaxConcurrent, new(intstr.FromString("10%"))), len(w.clusters), true)
-	freeSlots := limit - int(w.counts.InMotion) - w.excessUnreachable
-	for _, c := range w.clusters {
-		// A cluster that is applying a pin always goes on, since a newer commit may be its fix. A cluster that is in
-		// motion only because of an undo has a slot of its own, unless the wave is over its limit.
-		inMotion := c.inMotion()
-		hasSlot := freeSlots > 0 || inMotion && freeSlots == 0 || c.applying()
-		started := false
-		for _, s := range c.sources {
-			admitted := d.decideSource(s, w.stoppedBy == "" && hasSlot)
-			started = started || admitted
-		}
-		if started && !inMotion {
-			freeSlots--
-		}
-	}
-}
-
-// decideSource removes, sets or moves the pin of one source, or reports what blocks the source. It moves the pin only if
-// mayAdmit is true, and reports whether it has done so.
-func (d *decider) decideSource(s *trackedSource, mayAdmit bool) (admitted bool) {
+// Move implements rollout.Mover. It removes, sets or moves the pin of a source, or reports what blocks the source.
+func (s *trackedSource) Move(turn rollout.Turn) bool {
+	d := s.decider
 	if blockage := s.writeBlockage(); blockage != nil {
 		d.blockSource(s, blockage)
 	}
 	if s.unpinning {
-		switch {
-		case !s.owned:
+		if !s.owned {
 			return false
-		case d.mayUnpin(s):
+		}
+		if d.mayUnpin(s, turn) {
 			d.addWrite(s, flux.PinWrite{})
-			return false
-		case s.cluster.wave == nil:
-			d.blockSource(s, &v1alpha1.Blockage{
-				Reason:  v1alpha1.NotInAWaveReason,
-				Message: "the pin can be removed only at the tip, and a cluster that is in no wave does not move there",
-				Fix:     "label the cluster so that a wave selects it",
-			})
+			return s.PinnedByWavefront
 		}
 	}
-	if s.cluster.wave == nil || s.cluster.invalid != nil {
+	if s.target == nil || s.cluster.invalid != nil {
 		return false
 	}
 
@@ -62,26 +34,47 @@ func (d *decider) decideSource(s *trackedSource, mayAdmit bool) (admitted bool) 
 		return false
 	}
 	// In the mode Shadow the first pin is never written. So show the move that would follow it, if there is one.
-	admissible := d.checkAdmission(s)
-	if admissible && mayAdmit {
-		d.addWrite(s, flux.PinWrite{Commit: s.waveCommit(), Previous: s.commit()})
+	turn.Forward = d.checkAdmission(s) && turn.Forward
+	turn.Back = turn.Back && s.Holder == ""
+	if commit, back := s.target.Next(turn); commit != "" {
+		d.movePin(s, commit, back)
 		return true
 	}
-	if needsFirstPin {
+	if needsFirstPin || s.hasChangedRef() && s.Pin == s.waveCommit() {
 		d.pinInPlace(s)
 	}
 	return false
 }
 
+// movePin pins a source to another commit. After a rollback, tideway rollout undo must not lead to the rejected commit.
+func (d *decider) movePin(s *trackedSource, commit string, back bool) {
+	write := flux.PinWrite{Commit: commit, MovedBy: s.MovedBy}
+	if !back {
+		write.Previous = s.commit()
+	}
+	// A commit that has harmed the cluster must not pass on the strength of the commit that follows it here. But Flux
+	// may well fail to find the commit on the ref to which the commit itself has moved the source.
+	if s.hasChangedRef() && (s.cluster.Failure == "" || s.Failure != "") {
+		write.MovedBy = s.Pin
+	}
+	d.addWrite(s, write)
+}
+
 // pinInPlace gives a source this Wavefront's pin at the commit where it stands, so nothing changes on the cluster.
 // A source that has fetched nothing yet is pinned at its wave's commit.
 func (d *decider) pinInPlace(s *trackedSource) {
-	if s.PinnedByWavefront {
-		// Take over the pin of another Wavefront, which is gone or no longer claims the source.
-		d.addWrite(s, flux.PinWrite{Commit: s.Pin, Previous: s.Previous, PinnedAt: s.PinnedAt})
-	} else if commit := cmp.Or(s.Fetched, s.waveCommit()); commit != "" {
-		d.addWrite(s, flux.PinWrite{Commit: commit})
+	if !s.PinnedByWavefront {
+		if commit := cmp.Or(s.Fetched, s.waveCommit()); commit != "" {
+			d.addWrite(s, flux.PinWrite{Commit: commit})
+		}
+		return
 	}
+	// The pin is another Wavefront's, or was made for another ref that has the same commit.
+	write := flux.PinWrite{Commit: s.Pin, Previous: s.Previous, PinnedAt: s.PinnedAt, MovedBy: s.MovedBy, PinnedRef: s.PinnedRef}
+	if s.hasChangedRef() && s.Pin == s.waveCommit() {
+		write.MovedBy, write.PinnedRef = s.Pin, ""
+	}
+	d.addWrite(s, write)
 }
 
 // checkAdmission reports whether a source is behind its wave's commit and may move there now. If the source needs a
@@ -93,16 +86,26 @@ func (d *decider) checkAdmission(s *trackedSource) (admissible bool) {
 	}
 	switch blockage, cause := s.admissionBlockage(); {
 	case blockage == nil:
-		return !s.withdrawn() && !slices.ContainsFunc(s.group().ancestors, func(n *graphNode) bool { return !n.settled() })
+		return !s.testsFormerRef() && !slices.ContainsFunc(s.group().ancestors, func(n *graphNode) bool { return !n.settled() })
 	case cause != nil:
 		d.blockSourceVia(s, s.pathTo(cause), blockage)
-	case blockage.Reason == v1alpha1.HeldReason && (s.unpinning || s.undone() || !d.isLast(s.cluster.wave)):
-		// A hold is a blockage only if it delays something: an unpinning, the rest of its wave after an undo, or a
-		// later wave. Any other hold appears only in status.held.
+	case blockage.Reason == v1alpha1.HeldReason && (s.unpinning || !d.rollout.IsLast(s.cluster.Wave)):
+		// A hold is a blockage only if it delays an unpinning or a later wave. Any other hold appears only in status.held.
 		d.blockSource(s, blockage)
 	}
 	// A ref that cannot be listed gets no blockage here, because it is reported once for all of its sources.
 	return false
+}
+
+// testsFormerRef reports whether a source has to stay at the commit that has moved it to another ref, because that
+// commit is soaking and a later wave needs it.
+func (s *trackedSource) testsFormerRef() bool {
+	if s.formerRef == nil || !s.hasChangedRef() || s.cluster.Failure != "" {
+		return false
+	}
+	index := s.cluster.Wave.Index
+	followedLater := len(slices.Concat(s.formerRef.sources[index+1:]...)) > 0
+	return followedLater && s.formerRef.Knows(s.Pin) && s.formerRef.Revision(s.Pin).Withdrawn == nil && !s.formerRef.Progress[index].HasPassed()
 }
 
 // reportNotPending adds the blockage, if any, of a source that is at or ahead of its wave's commit.
@@ -111,36 +114,15 @@ func (d *decider) reportNotPending(s *trackedSource) {
 		d.blockSourceVia(s, []string{n.Name}, blockage)
 		return
 	}
+	if s.Holder != "" && s.target.BackTo() != "" {
+		d.blockSource(s, s.sourceBlockage())
+		return
+	}
 	// A source that is ahead keeps its wave's commit from soaking. That needs a person only if no newer commit is to
 	// come, and if a later wave or the removal of the pin is waiting.
-	if s.ahead() && s.waveCommit() == s.ref.Tip && d.enforcing() && (s.unpinning || !d.isLast(s.cluster.wave)) {
+	if s.ahead() && s.waveCommit() == s.ref.Tip && d.enforcing() && (s.unpinning || !d.rollout.IsLast(s.cluster.Wave)) {
 		d.blockSource(s, cmp.Or(s.sourceBlockage(), s.aheadBlockage()))
 	}
-}
-
-// mayUnpin reports whether the Wavefront may remove its pin and annotations from a source now. Without a pin, a source
-// jumps to the tip of its ref, so the pin normally stays until the waves have brought the source there.
-func (d *decider) mayUnpin(s *trackedSource) bool {
-	// With someone else's pin only the annotations go, and a semver range has no tip to wait for.
-	if !s.PinnedByWavefront || s.ref == nil || d.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow {
-		return true
-	}
-	return s.ref.Failure == "" && s.Pin == s.ref.Tip && !d.neededByLaterWaves(s)
-}
-
-// neededByLaterWaves reports whether a source that is no longer claimed has to keep its pin for the sake of later waves.
-// If all sources of a ref in a wave lost their pins, the wave would stop testing the commits that later waves still lack.
-func (d *decider) neededByLaterWaves(s *trackedSource) bool {
-	// During a deletion every claimed source stays in the graph, with or without its pin.
-	if d.deleting() || s.cluster.wave == nil {
-		return false
-	}
-	index := s.cluster.wave.index
-	if slices.ContainsFunc(s.ref.sources[index], func(other *trackedSource) bool { return !other.unpinning }) {
-		return false
-	}
-	later := slices.Concat(s.ref.sources[index+1:]...)
-	return slices.ContainsFunc(later, func(other *trackedSource) bool { return other.PinnedByWavefront && other.isBehind(s.ref.Tip) })
 }
 
 // addWrite adds a write to the decision. In the mode Shadow it lists a new pin in the status instead. A suspended
@@ -149,6 +131,9 @@ func (d *decider) addWrite(s *trackedSource, write flux.PinWrite) {
 	write.Source = s.Name
 	write.ResourceVersion = s.ResourceVersion
 	write.Wavefront = d.Name
+	if write.Commit != "" {
+		write.PinnedRef = cmp.Or(write.PinnedRef, s.ref.key.String())
+	}
 	cluster := s.cluster.Name
 	if !d.enforcing() {
 		if write.Commit != "" {

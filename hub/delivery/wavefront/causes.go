@@ -3,15 +3,77 @@ package wavefront
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rollout"
+	"tideway.dev/tideway/spoke/flux"
 )
 
 // The functions in this file describe blockages, and return nil where they find none. They leave the wave, the cluster
 // and the source of a blockage empty, for the caller to fill in when it reports the blockage.
 
-// ShortHash abbreviates a commit hash to seven characters, for messages.
-func ShortHash(commit string) string { return fmt.Sprintf("%.7s", commit) }
+// titleOf returns the kind and the name of a node or a source, for a message. Only a name of another kind than the usual
+// one has its kind in front.
+func titleOf(usualKind, name string) string {
+	if kind, rest, _ := strings.Cut(name, "/"); strings.Contains(rest, "/") {
+		return kind + " " + rest
+	}
+	return usualKind + " " + name
+}
+
+func cycleBlockage(cycle string) *v1alpha1.Blockage {
+	return &v1alpha1.Blockage{
+		Reason:  v1alpha1.DependencyCycleReason,
+		Message: "dependsOn has a cycle, " + cycle,
+		Fix:     "remove one of these entries; if they come from a pinned source, move that source to the fix with tideway rollout pin",
+	}
+}
+
+func conflictBlockage(s *flux.Source, other *v1alpha1.Wavefront) *v1alpha1.Blockage {
+	return &v1alpha1.Blockage{
+		Reason:  v1alpha1.SourceConflictReason,
+		Message: fmt.Sprintf("%s is claimed by the Wavefront %s too", titleOf(flux.GitRepository.Kind, s.Name), other.Name),
+		Fix:     "narrow the kustomizationSelector or the waves of one of the two Wavefronts",
+	}
+}
+
+var notInAWaveBlockage = &v1alpha1.Blockage{
+	Reason:  v1alpha1.NotInAWaveReason,
+	Message: "the pin can be removed only at the tip, and a cluster that is in no wave does not move there",
+	Fix:     "label the cluster so that a wave selects it",
+}
+
+// unlabelledBlockage describes a source that follows one of the Wavefront's refs without a pin.
+func unlabelledBlockage(s *flux.Source) v1alpha1.Blockage {
+	return v1alpha1.Blockage{
+		Source:  s.Name,
+		Reason:  v1alpha1.NotPinnedReason,
+		Message: titleOf(flux.GitRepository.Kind, s.Name) + " follows a ref that the Wavefront rolls out, but has no label and so gets each commit at once",
+		Fix:     "set its label " + v1alpha1.PinnedLabel + " to true, or to false if that is intended",
+	}
+}
+
+// unpinnableBlockage describes a source that cannot be pinned. The caller has checked that.
+func (s *trackedSource) unpinnableBlockage() *v1alpha1.Blockage {
+	return &v1alpha1.Blockage{
+		Reason:  v1alpha1.NotPinnableReason,
+		Message: s.title() + " cannot be pinned: " + cmp.Or(s.Unpinnable, s.Failure),
+		Fix:     "change the source, or set its label " + v1alpha1.PinnedLabel + " to false",
+	}
+}
+
+// unreadableBlockage describes a node whose health the hub cannot read.
+func (n *graphNode) unreadableBlockage() *v1alpha1.Blockage {
+	if n.Unreadable == "" {
+		return nil
+	}
+	return &v1alpha1.Blockage{
+		Reason:  v1alpha1.HealthUnknownReason,
+		Message: "the health of " + n.title() + " is unknown: " + n.Unreadable,
+		Fix:     "let the hub read its objects, or set spec.wait on the Kustomization",
+	}
+}
 
 // failureBlockage describes the failure of a node, or of its pinned source.
 func (n *graphNode) failureBlockage() *v1alpha1.Blockage {
@@ -19,28 +81,28 @@ func (n *graphNode) failureBlockage() *v1alpha1.Blockage {
 	case s != nil && s.Failure != "":
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.SourceNotReadyReason,
-			Message: "GitRepository " + s.Name + ": " + s.Failure,
+			Message: s.title() + ": " + s.Failure,
 			Fix:     "check its URL and its credentials on the cluster, or push a newer commit",
 		}
 	case n.missingDependency != "":
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.NodeFailedReason,
-			Message: "Kustomization " + n.Name + " depends on " + n.missingDependency + ", which does not exist",
-			Fix:     "create the missing Kustomization, or correct dependsOn",
+			Message: n.title() + " depends on " + n.missingDependency + ", which does not exist",
+			Fix:     "create what is missing, or correct dependsOn",
 		}
 	case n.Failure == "":
 		return nil
 	case s == nil:
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.NodeFailedReason,
-			Message: "Kustomization " + n.Name + ": " + n.Failure,
-			Fix:     "repair the Kustomization; it is a gate, so the Wavefront does not pin its source",
+			Message: n.title() + ": " + n.Failure,
+			Fix:     "repair it; it is a gate, so the Wavefront does not pin its source",
 		}
 	default:
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.NodeFailedReason,
-			Message: fmt.Sprintf("Kustomization %s at %s: %s", n.Name, ShortHash(s.commit()), n.Failure),
-			Fix:     fmt.Sprintf("push a fix, or go back with tideway rollout undo %s %s", s.cluster.Name, s.Name),
+			Message: fmt.Sprintf("%s at %s: %s", n.title(), rollout.ShortID(s.commit()), n.Failure),
+			Fix:     fmt.Sprintf("push a fix, or go back with tideway rollout reject %s %s", s.decider.Name, rollout.ShortID(s.commit())),
 		}
 	}
 }
@@ -49,7 +111,7 @@ func (n *graphNode) failureBlockage() *v1alpha1.Blockage {
 func (n *graphNode) suspendedBlockage() *v1alpha1.Blockage {
 	return &v1alpha1.Blockage{
 		Reason:  v1alpha1.NodeSuspendedReason,
-		Message: "Kustomization " + n.Name + " is suspended",
+		Message: n.title() + " is suspended",
 		Fix:     "resume it on the cluster",
 	}
 }
@@ -61,13 +123,13 @@ func (s *trackedSource) sourceBlockage() *v1alpha1.Blockage {
 	case s.Suspended:
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.HeldReason,
-			Message: "GitRepository " + s.Name + " is suspended",
+			Message: s.title() + " is suspended",
 			Fix:     "resume it on the cluster",
 		}
 	case s.Holder != "":
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.HeldReason,
-			Message: fmt.Sprintf("GitRepository %s is held at %s by %s", s.Name, ShortHash(s.Pin), s.Holder),
+			Message: fmt.Sprintf("%s is held at %s by %s", s.title(), rollout.ShortID(s.Pin), s.Holder),
 			Fix:     fmt.Sprintf("tideway rollout release %s %s", s.cluster.Name, s.Name),
 		}
 	case s.ref != nil:
@@ -79,12 +141,12 @@ func (s *trackedSource) sourceBlockage() *v1alpha1.Blockage {
 
 // listingBlockage says why the tip of a ref is not known.
 func (r *trackedRef) listingBlockage() *v1alpha1.Blockage {
-	if r.Failure == "" {
+	if r.failure == "" {
 		return nil
 	}
 	return &v1alpha1.Blockage{
 		Reason:  v1alpha1.ListingFailedReason,
-		Message: r.Failure,
+		Message: r.failure,
 		Fix:     "check the repository, and spec.poll.credentials",
 	}
 }
@@ -96,8 +158,8 @@ func (s *trackedSource) writeBlockage() *v1alpha1.Blockage {
 	}
 	return &v1alpha1.Blockage{
 		Reason:  v1alpha1.PinFailedReason,
-		Message: "cannot write GitRepository " + s.Name + ": " + s.WriteError,
-		Fix:     "check that the hub may patch GitRepositories, which tideway join --wavefront or the agent's access.wavefront allows",
+		Message: "cannot write " + s.title() + ": " + s.WriteError,
+		Fix:     "check that the hub may patch the source, which tideway join --wavefront or the agent's access.wavefront allows",
 	}
 }
 
@@ -128,7 +190,7 @@ func (n *graphNode) dependentsBlockage() *v1alpha1.Blockage {
 			return blockage
 		}
 	}
-	if blockage := n.failureBlockage(); blockage != nil {
+	if blockage := cmp.Or(n.failureBlockage(), n.unreadableBlockage()); blockage != nil {
 		return blockage
 	}
 	if n.Suspended && !n.settled() {
@@ -148,8 +210,8 @@ func (s *trackedSource) applyBlockage() (*v1alpha1.Blockage, *graphNode) {
 	if n := s.overdue; n != nil {
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.NodeOverdueReason,
-			Message: fmt.Sprintf("Kustomization %s has neither applied %s nor failed within an hour", n.Name, ShortHash(s.commit())),
-			Fix:     "check what the Kustomization is waiting for, and that Flux runs on the cluster; or push a fix",
+			Message: fmt.Sprintf("%s has neither applied %s nor failed within an hour", n.title(), rollout.ShortID(s.commit())),
+			Fix:     "check what it is waiting for, and that Flux runs on the cluster; or push a fix",
 		}, n
 	}
 	return nil, nil
@@ -160,13 +222,8 @@ func (s *trackedSource) aheadBlockage() *v1alpha1.Blockage {
 	return &v1alpha1.Blockage{
 		Reason: v1alpha1.AheadOfWaveReason,
 		Message: fmt.Sprintf("the source is at %s, which is not known to be older than its wave's commit %s",
-			ShortHash(s.commit()), ShortHash(s.waveCommit())),
+			rollout.ShortID(s.commit()), rollout.ShortID(s.waveCommit())),
 		Fix: fmt.Sprintf("wait for the next commit, or run tideway rollout pin %s %s %s, and then tideway rollout release",
 			s.cluster.Name, s.Name, s.waveCommit()),
 	}
-}
-
-// unreachableBlockage describes an unreachable cluster, with the fix that suits the caller.
-func unreachableBlockage(c *clusterGraph, fix string) *v1alpha1.Blockage {
-	return &v1alpha1.Blockage{Reason: v1alpha1.ClusterNotReadyReason, Message: c.Unreachable, Fix: fix}
 }

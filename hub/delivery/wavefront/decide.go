@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/flux"
@@ -18,15 +19,28 @@ type ObservedCluster struct {
 	// Unreachable says why the cluster's state is unknown. Snapshot is then empty.
 	Unreachable string
 	// OtherShard is true if the cluster is in another shard than the Wavefront. Such a cluster counts as unreachable
-	// if a wave selects it, and is ignored otherwise.
+	// if a declared wave selects it, and is ignored otherwise.
 	OtherShard bool
 	Snapshot   flux.Snapshot
+}
+
+// PolledRepository is a repository whose refs have to be listed.
+type PolledRepository struct {
+	// URLs are the URLs that sources use for a Git repository.
+	URLs []git.URL
+	// OCI is the URL of an OCI repository, and Insecure is true if a source reaches it by plain HTTP.
+	OCI      string
+	Insecure bool
+	// Refs are the refs that sources follow.
+	Refs []string
 }
 
 // PolledRefs is the result of the last attempt to list the refs of a repository.
 type PolledRefs struct {
 	// Began is when the request was sent. It counts as the time at which a new commit was first seen.
 	Began time.Time
+	// Took is how long the answer took.
+	Took time.Duration
 	// Refs maps the full name of each ref to its commit.
 	Refs map[string]string
 	// Failure says why the refs could not be listed.
@@ -41,8 +55,9 @@ type DecisionInput struct {
 	Approvals  []v1alpha1.RolloutApproval
 	// Clusters must be sorted by name, which is the order in which the clusters of a wave start.
 	Clusters []ObservedCluster
-	// Listings are keyed by git.URL.Repository.
+	// Listings have the keys of PinDecision.Repositories.
 	Listings map[string]PolledRefs
+	Checks   map[rollout.CheckKey]rollout.CheckResult
 	Now      time.Time
 }
 
@@ -50,16 +65,24 @@ type DecisionInput struct {
 type PinDecision struct {
 	// Status is the Wavefront's new status, without the conditions and the rest of CommonStatus.
 	Status v1alpha1.WavefrontStatus
+	// Waiting describes what an advancing rollout waits for. It may be empty.
+	Waiting string
 	// Writes holds the pins to set or remove now, keyed by the name of the cluster.
 	Writes map[string][]flux.PinWrite
-	// Repositories are the repositories whose refs have to be listed, each with the URLs that sources use for it.
-	Repositories map[string][]git.URL
+	// Repositories are the repositories to list, keyed by git.URL.Repository or by the URL of an OCI repository.
+	Repositories map[string]PolledRepository
+	// WantsListing is true if a pin could be removed, were the tip of its ref known more recently.
+	WantsListing bool
+	// Checks are the checks that have to run from now on.
+	Checks map[rollout.CheckKey]v1alpha1.PrometheusQuery
 	// GraphProblem is the first dependency cycle or conflict with another Wavefront, or nil if there is none.
 	GraphProblem *problem.Problem
+	// ShortInterval warns of the pinned GitRepositories that Flux clones often. It is nil if there is none.
+	ShortInterval *problem.Problem
 	// OwnedSources counts the sources that have this Wavefront's pin or annotations, or to which a write is pending.
 	// A deletion waits for it to reach zero.
 	OwnedSources int
-	// RecheckAt is when the next soak ends or the next node becomes overdue. It is zero if nothing depends on the time.
+	// RecheckAt is when to decide again even if nothing changes. It is zero if nothing depends on the time.
 	RecheckAt time.Time
 	// Lags are keyed by the name of the wave.
 	Lags map[string]WaveLag
@@ -81,7 +104,7 @@ type decider struct {
 	// others are the other Wavefronts, which may claim the same sources.
 	others []wavefrontSelectors
 
-	waves    []*waveState
+	rollout  *rollout.Rollout
 	clusters []*clusterGraph
 	// refs is sorted by repository and name once the model has been built.
 	refs []*trackedRef
@@ -89,12 +112,10 @@ type decider struct {
 	refsByRepository, refsByURL map[refKey]*trackedRef
 
 	decision PinDecision
-	// namedClusters counts the cluster names in status.refs, which are limited across all refs.
-	namedClusters int
 }
 
-// Decide works out the pins to write and the new status. Its only error is a *problem.Problem for a selector that does
-// not parse.
+// Decide works out the pins to write and the new status. Its only error is a *problem.Problem for a selector or a window
+// that does not parse.
 func Decide(in DecisionInput) (PinDecision, error) {
 	selectors, err := parseSelectors(in.Wavefront)
 	if err != nil {
@@ -107,100 +128,78 @@ func Decide(in DecisionInput) (PinDecision, error) {
 		refsByURL:        map[refKey]*trackedRef{},
 		decision: PinDecision{
 			Writes:       map[string][]flux.PinWrite{},
-			Repositories: map[string][]git.URL{},
+			Repositories: map[string]PolledRepository{},
 			Lags:         map[string]WaveLag{},
 		},
 	}
-	d.buildModel()
-
-	// The first wave with a failure stops all later waves.
-	firstFailure := ""
-	for _, w := range d.waves {
-		w.stoppedBy = firstFailure
-		d.decideWave(w)
-		if firstFailure == "" {
-			firstFailure = w.failure
-		}
-	}
+	d.buildClusters()
+	d.buildRefs()
 	for _, c := range d.clusters {
-		if c.Unreachable != "" && d.deleting() {
-			d.blockCluster(c, unreachableBlockage(c, "make the cluster reachable again, since it may have pins to remove"))
-		}
-		if c.wave == nil {
-			// A cluster in no wave gets no new commits, but its pins may have to be removed.
-			for _, s := range c.sources {
-				d.decideSource(s, false)
+		d.addTargets(c)
+		d.reportCluster(c)
+	}
+	d.reportWavesWithoutPins()
+
+	var tracks []*rollout.Track
+	for _, r := range d.refs {
+		tracks = append(tracks, r.Track)
+	}
+	d.rollout.Decide(tracks)
+	for _, c := range d.clusters {
+		for _, s := range c.sources {
+			if s.target == nil {
+				// Such a source gets no new commits, but it may need its first pin, or lose its pin.
+				s.Move(rollout.Turn{Forward: true})
 			}
 		}
 	}
+	d.reportRefsHeldBack()
+	d.reportUnreachableDuringDeletion()
 	d.finishStatus()
 	return d.decision, nil
 }
 
-// buildModel turns the input into waves, one graph for each cluster, and the refs that the sources follow.
-func (d *decider) buildModel() {
+// buildClusters builds the graph of each cluster, and puts the clusters into their waves.
+func (d *decider) buildClusters() {
 	for i := range d.Wavefronts {
 		other, err := parseSelectors(&d.Wavefronts[i])
 		if err == nil && other.Name != d.Name && other.DeletionTimestamp == nil {
 			d.others = append(d.others, other)
 		}
 	}
-	for i, w := range d.Spec.Waves {
-		d.waves = append(d.waves, &waveState{Wave: w, index: i})
-	}
-	if !d.hasWaves() {
-		d.waves = []*waveState{{Wave: v1alpha1.Wave{Name: implicitWave, MaxConcurrent: new(intstr.FromString("100%"))}}}
-	}
-
-	d.restoreRefs()
+	layout := d.selectors.layout
+	var members []*rollout.Cluster
 	for _, observed := range d.Clusters {
-		if observed.OtherShard && (!d.hasWaves() || d.selectors.waveOf(observed) < 0) {
+		selected := layout.Selects(observed.Labels)
+		if observed.OtherShard && (!layout.Declared() || !selected) {
 			continue
 		}
-		d.addCluster(observed)
-	}
-	d.limitAndSortRefs()
-	for _, r := range d.refs {
-		listing, listed := d.Listings[r.repository]
-		r.update(listing, listed)
-		if r.isFollowed() && !r.overLimit {
-			d.decision.Repositories[r.repository] = append(d.decision.Repositories[r.repository], r.urls...)
+		c := d.newClusterGraph(observed, selected)
+		d.clusters = append(d.clusters, c)
+		// The default waves leave out a cluster on which the Wavefront is seen to have nothing to do.
+		if selected && (layout.Declared() || len(c.nodes) > 0 || c.Unreachable != "") {
+			members = append(members, c.Cluster)
 		}
 	}
-}
 
-// decideWave lets a wave soak and take commits, and then admits its sources. The earlier waves have been decided.
-func (d *decider) decideWave(w *waveState) {
-	d.assessWave(w)
-	for _, r := range d.refs {
-		d.updateSoak(w, r)
+	settings := rollout.Settings{
+		Name:          d.Name,
+		Layout:        layout,
+		EmptyWaveFix:  "correct its clusterSelector, set delivery.allowWavefront on its clusters, or remove the wave",
+		KeptRevisions: maxCommits,
+		Checks:        d.Checks,
+		Now:           d.Now,
 	}
-	free := d.refsFreeToAdvance(w)
-	for _, r := range d.refs {
-		d.takeCommit(w, r, free.Has(r))
+	if d.enforcing() {
+		settings.OnFailure = d.Spec.OnFailure
 	}
-	d.admitSources(w)
-	d.reportRefsHeldBack(w)
+	if !layout.Declared() {
+		settings.MaxConcurrent = new(intstr.FromString("100%"))
+	}
+	d.rollout = rollout.New(settings, members)
 }
-
-// hasWaves reports whether the spec lists waves. If not, all clusters are in one implicit wave that follows the tip.
-func (d *decider) hasWaves() bool { return len(d.Spec.Waves) > 0 }
 
 func (d *decider) deleting() bool { return d.DeletionTimestamp != nil }
 
-// enforcing reports whether decisions become writes. A deletion writes in any mode, because pins from before a switch
-// to the mode Shadow would otherwise stay for ever.
-func (d *decider) enforcing() bool {
-	return d.Spec.Mode == v1alpha1.WavefrontModeEnforce || d.deleting()
-}
-
-// recheckAt asks for another decision no later than t.
-func (d *decider) recheckAt(t time.Time) { d.decision.RecheckAt = earliest(d.decision.RecheckAt, t) }
-
-// earliest returns the earlier of two times, where the zero time means never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
+// enforcing reports whether decisions become writes.
+func (d *decider) enforcing() bool { return d.Spec.Mode == v1alpha1.WavefrontModeEnforce }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rolloutview"
 	"tideway.dev/tideway/spoke/flux"
 )
 
@@ -29,6 +30,10 @@ func twoWaves(t *testing.T, nodes ...nodeSpec) *simulation {
 	return w
 }
 
+func optOut(c ObservedCluster) {
+	c.Snapshot.Sources[0].OptedIn, c.Snapshot.Sources[0].OptedOut = false, true
+}
+
 func TestABusyBranchStarvesNeitherTheLastWaveNorWhatDependsOnIt(t *testing.T) {
 	for _, soak := range []v1alpha1.Period{"", "10s"} {
 		w := twoWaves(t, infra, app)
@@ -40,7 +45,7 @@ func TestABusyBranchStarvesNeitherTheLastWaveNorWhatDependsOnIt(t *testing.T) {
 		}
 		require.Greater(t, w.pins()[2], first)
 		require.Equal(t, wanted, w.pins()[3])
-		require.LessOrEqual(t, len(w.Status.Refs[1].Commits), maxCommits+2*maxPassed)
+		require.LessOrEqual(t, len(w.Status.Refs[1].Commits), maxCommits+20)
 	}
 }
 
@@ -64,10 +69,11 @@ func TestABlockedNodeIsFollowedToItsRootCause(t *testing.T) {
 	w.run(1)
 	w.push("app")
 	w.run(1)
-	chain := Explain(w.Status, "a", "app")
+	view := rolloutview.OfWavefront(w.Wavefront)
+	chain := view.Explain("a", "app")
 	require.Len(t, chain, 1)
 	require.Equal(t, []string{"app", "infra", "gate"}, chain[0].Via)
-	chain = Explain(w.Status, "b", "app")
+	chain = view.Explain("b", "app")
 	require.Equal(t, []string{"in wave staging, a is unhealthy", "Kustomization gate: broken"}, []string{chain[0].Message, chain[1].Message})
 }
 
@@ -114,6 +120,8 @@ func TestWhatStopsACommit(t *testing.T) {
 		v1alpha1.HeldReason:             {change: suspendSource},
 		v1alpha1.ClusterNotReadyReason:  {change: func(w *simulation) { w.down["a"] = true }},
 		v1alpha1.EmptyWaveReason:        {change: func(w *simulation) { w.Clusters[0].Labels = nil }},
+		v1alpha1.NotPinnableReason:      {change: func(w *simulation) { w.Clusters[0].Snapshot.Sources[1].Ref = "" }},
+		v1alpha1.HealthUnknownReason:    {change: func(w *simulation) { w.Clusters[0].Snapshot.Nodes[1].Unreadable = "forbidden" }, staging: true},
 		v1alpha1.NotInFirstWaveReason:   {change: func(w *simulation) { w.Clusters[0].Snapshot.Sources[1].Ref = "" }},
 		v1alpha1.ApprovalRequiredReason: {change: func(w *simulation) { w.Spec.Waves[1].RequireApproval = true }, staging: true},
 	} {
@@ -149,11 +157,11 @@ func TestPinsAreFrozenRemovedOrTakenOver(t *testing.T) {
 	require.Equal(t, []string{old, old}, w.pins())
 	require.EqualValues(t, 1, w.Status.Counts.Pending)
 
-	// Another Wavefront takes over the orphaned pins. A source that loses its label follows its wave up to the tip, and
+	// Another Wavefront takes over the orphaned pins. A source that opts out follows its wave up to the tip, and
 	// only then loses its pin.
 	w.Name, w.Spec.Suspend = "successor", false
 	w.run(1)
-	w.Clusters[1].Snapshot.Sources[0].OptedIn = false
+	optOut(w.Clusters[1])
 	w.run(5)
 	require.Equal(t, []string{next, old}, w.pins())
 	w.run(10)
@@ -221,10 +229,11 @@ func TestAHoldAndABusyBranchDoNotStarveTheEndOfAWave(t *testing.T) {
 	require.NotContains(t, w.pins()[2:], old)
 }
 
-func TestSourcesThatAreDeselectedTogetherReachTheTipInOrder(t *testing.T) {
+func TestSourcesThatOptOutTogetherReachTheTipInOrder(t *testing.T) {
 	w := twoWaves(t, infra)
 	old, next := w.pins()[0], w.push("infra")
-	w.Spec.KustomizationSelector.MatchLabels = map[string]string{"no": "node"}
+	optOut(w.Clusters[0])
+	optOut(w.Clusters[1])
 	w.broken["a infra"] = true
 	w.run(20)
 	require.Equal(t, []string{next, old}, w.pins())

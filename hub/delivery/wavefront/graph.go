@@ -8,7 +8,7 @@ import (
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// graphNode is a Kustomization with its edges in the dependency graph of one cluster.
+// graphNode is a Kustomization or a HelmRelease with its edges in the dependency graph of one cluster.
 type graphNode struct {
 	*flux.Node
 	dependencies, dependents []*graphNode
@@ -21,14 +21,21 @@ type graphNode struct {
 	visitedBy *nodeTraversal
 }
 
-// settled reports whether the sources that depend on this node may move. A gate only has to be Ready. Any other node
-// has to be Ready at its source's commit, with no newer commit due or being written.
+func (n *graphNode) title() string { return titleOf(flux.Kustomization.Kind, n.Name) }
+
+// isHealthy reports whether the node and all objects of its inventory are seen to be healthy.
+func (n *graphNode) isHealthy() bool { return n.Failure == "" && n.Unready == "" && n.Unreadable == "" }
+
+func (n *graphNode) isHealthyAt(commit string) bool { return n.Applied == commit && n.isHealthy() }
+
+// settled reports whether the sources that depend on this node may move. A gate only has to be Ready and healthy. Any other
+// node has to be so at its source's commit, with no newer commit due or being written.
 func (n *graphNode) settled() bool {
-	s := n.source
-	if !n.Ready || s == nil {
-		return n.Ready
+	if !n.Ready || !n.isHealthy() {
+		return false
 	}
-	return !s.pending() && !s.WritePending && s.Fetched == s.commit() && n.Applied == s.commit()
+	s := n.source
+	return s == nil || !s.pending() && !s.WritePending && s.Fetched == s.commit() && n.Applied == s.commit()
 }
 
 // nodeTraversal is the set of nodes that a search of the graph has visited. It marks the nodes themselves, which is
@@ -50,12 +57,17 @@ func (t *nodeTraversal) visit(nodes ...*graphNode) {
 	}
 }
 
-// buildGraph returns the nodes that match, and all nodes that these depend on. Each node comes after its dependencies.
-// If dependsOn has a cycle, the nodes are in no such order, and cycle describes the cycle for a message.
+// buildGraph returns the nodes that match, all nodes that these depend on, and the HelmReleases that any of them
+// apply. Each node comes after its dependencies. If dependsOn has a cycle, the nodes are in no such order, and cycle
+// describes the cycle for a message.
 func buildGraph(snapshot flux.Snapshot, matches func(*flux.Node) bool) (nodes []*graphNode, cycle string) {
 	byName := make(map[string]*graphNode, len(snapshot.Nodes))
+	applies := map[string][]*graphNode{}
 	for _, n := range snapshot.Nodes {
 		byName[n.Name] = &graphNode{Node: n}
+		if n.AppliedBy != "" {
+			applies[n.AppliedBy] = append(applies[n.AppliedBy], byName[n.Name])
+		}
 	}
 	t := &nodeTraversal{}
 	for _, n := range snapshot.Nodes {
@@ -65,6 +77,7 @@ func buildGraph(snapshot flux.Snapshot, matches func(*flux.Node) bool) (nodes []
 	}
 	for i := 0; i < len(t.visited); i++ {
 		n := t.visited[i]
+		t.visit(applies[n.Name]...)
 		for _, name := range n.DependsOn {
 			dependency := byName[name]
 			if dependency == nil {

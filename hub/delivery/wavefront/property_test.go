@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"testing"
 	"time"
@@ -25,6 +26,8 @@ type invariantChecker struct {
 	since    map[string]time.Time
 	soaked   map[string]bool
 	advances int
+	// rollbacks counts the sources that were taken back.
+	rollbacks int
 }
 
 func (r *invariantChecker) clustersOf(wave v1alpha1.Wave) (reached []ObservedCluster, down int) {
@@ -42,9 +45,11 @@ func (r *invariantChecker) clustersOf(wave v1alpha1.Wave) (reached []ObservedClu
 func (r *invariantChecker) healthy(wave v1alpha1.Wave) bool {
 	reached, down := r.clustersOf(wave)
 	return len(reached) > 0 && down <= wave.MaxUnavailable.IntValue() && !slices.ContainsFunc(reached, func(c ObservedCluster) bool {
-		return slices.ContainsFunc(c.Snapshot.Nodes, func(n *flux.Node) bool { return n.Failure != "" })
+		return slices.ContainsFunc(c.Snapshot.Nodes, hasFailed)
 	})
 }
+
+func hasFailed(n *flux.Node) bool { return n.Failure != "" }
 
 // watchSoaks updates since and soaked.
 func (r *invariantChecker) watchSoaks() {
@@ -60,7 +65,7 @@ func (r *invariantChecker) watchSoaks() {
 			}
 		}
 		for _, commits := range applied {
-			if key := wave.Name + " " + commits[0]; r.healthy(wave) && len(slices.Compact(commits)) == 1 {
+			if key := wave.Name + " " + commits[0]; !r.hubDown && r.healthy(wave) && len(slices.Compact(commits)) == 1 {
 				running[key] = cmp.Or(r.since[key], r.Now)
 				r.soaked[key] = r.soaked[key] || r.Now.Sub(running[key]) >= wave.Soak.Duration()
 			}
@@ -117,6 +122,12 @@ func (r *invariantChecker) checkWaves(c ObservedCluster, s *flux.Source, commit 
 	}
 }
 
+func (w *simulation) rejected(commit string) bool {
+	return slices.ContainsFunc(w.Approvals, func(a v1alpha1.RolloutApproval) bool {
+		return a.Spec.Action == v1alpha1.ActionReject && a.Spec.Commit == commit
+	})
+}
+
 func approvalOf(wave, url, commit string) v1alpha1.RolloutApproval {
 	return v1alpha1.RolloutApproval{Spec: v1alpha1.RolloutApprovalSpec{
 		WavefrontRef: v1alpha1.WavefrontReference{Name: "test"}, Wave: wave, URL: url + ".git", Commit: commit,
@@ -138,6 +149,8 @@ func (r *invariantChecker) check() {
 			s := sourceNamed(c, m.Source)
 			if m.Commit == "" {
 				require.True(r.t, !s.PinnedByWavefront || s.Pin == r.tips[s.URL], "%s is unpinned before the tip", s.Name)
+				require.True(r.t, !s.PinnedByWavefront || r.DeletionTimestamp != nil, "%s is unpinned although nobody has said so", s.Name)
+				require.False(r.t, s.PinnedByWavefront && slices.ContainsFunc(c.Snapshot.Nodes, hasFailed), "%s is unpinned on a failing cluster", s.Name)
 				continue
 			}
 			require.Empty(r.t, s.Holder, "a hold is overwritten")
@@ -145,9 +158,15 @@ func (r *invariantChecker) check() {
 				require.Equal(r.t, s.Fetched, m.Commit, "a source is first pinned where it stands")
 				continue
 			}
-			r.advances++
 			advances = true
-			require.Greater(r.t, m.Commit, s.Pin, "it moves backwards")
+			require.False(r.t, r.rejected(m.Commit), "a rejected commit spreads")
+			if m.Commit < s.Pin {
+				r.rollbacks++
+				require.True(r.t, r.rejected(s.Pin) || r.Spec.OnFailure == v1alpha1.FailurePolicyRollback, "it moves backwards")
+				require.True(r.t, m.Commit == s.Previous || r.soaked[wave+" "+m.Commit] || len(r.Spec.Waves) == 0, "it goes back to a commit that it never ran")
+				continue
+			}
+			r.advances++
 			require.False(r.t, r.down[s.URL])
 			r.checkWaves(c, s, m.Commit)
 			for _, n := range c.Snapshot.Nodes {
@@ -186,7 +205,10 @@ func (w *simulation) approve() {
 
 func randomSimulation(t *testing.T, random *rand.Rand, repositories int) *simulation {
 	t.Helper()
-	w, nodes := newSimulation(t), randomGraph(random, repositories)
+	w, nodes := newSimulation(t), append(randomGraph(random, repositories), nodeSpec{node: "last", source: "s0", repository: "r0"})
+	if random.IntN(3) == 0 {
+		w.Spec.OnFailure = v1alpha1.FailurePolicyRollback
+	}
 	for i := range random.IntN(4) {
 		wave := testWave(fmt.Sprint("w", i), v1alpha1.Period(fmt.Sprintf("%ds", random.IntN(6))))
 		wave.MaxConcurrent = new(intstr.FromInt(1 + random.IntN(3)))
@@ -202,10 +224,10 @@ func randomSimulation(t *testing.T, random *rand.Rand, repositories int) *simula
 	return w
 }
 
-// disturb may push a commit, approve, break something, put a source on hold, or heal the fleet.
+// disturb may push, rewind, approve or reject a commit, break something, undo a pin, drop a label, stop the hub, or heal the fleet.
 func (w *simulation) disturb(random *rand.Rand, repositories int) {
 	c, repository := w.Clusters[random.IntN(len(w.Clusters))], fmt.Sprint("r", random.IntN(repositories))
-	switch roll := random.IntN(40); {
+	switch roll := random.IntN(44); {
 	case roll < 5:
 		w.bad[w.push(repository)] = roll == 0
 	case roll < 10:
@@ -217,39 +239,56 @@ func (w *simulation) disturb(random *rand.Rand, repositories int) {
 	case roll == 12:
 		w.broken[c.Name+" "+c.Snapshot.Nodes[random.IntN(len(c.Snapshot.Nodes))].Name] = true
 	case roll == 13 && len(c.Snapshot.Sources) > 0:
+		undo(c.Snapshot.Sources[random.IntN(len(c.Snapshot.Sources))])
+	case roll == 14:
 		s := c.Snapshot.Sources[random.IntN(len(c.Snapshot.Sources))]
-		s.Pin, s.Holder, s.PinnedByWavefront = cmp.Or(s.Previous, s.Fetched), "someone", false
-	case roll < 18:
+		s.OptedIn = s.OptedIn && !s.HasWavefrontFields
+	case roll == 15:
+		w.hubDown = true
+	case roll == 16 && len(w.Status.Refs) > 0:
+		r := w.Status.Refs[random.IntN(len(w.Status.Refs))]
+		if commit := r.Waves[random.IntN(len(r.Waves))].Commit; commit != "" {
+			w.record(v1alpha1.ActionReject, path.Base(r.URL), commit)
+		}
+	case roll == 17 && len(w.Status.Refs) > 0:
+		if r := w.Status.Refs[random.IntN(len(w.Status.Refs))]; len(r.Commits) > 1 {
+			w.tips[r.URL] = r.Commits[len(r.Commits)-2].Commit
+		}
+	case roll < 23:
 		w.heal()
 	}
 }
 
 // heal repairs every cluster, node and repository, and releases every hold. Bad commits stay bad.
 func (w *simulation) heal() {
+	w.hubDown = false
 	clear(w.down)
 	clear(w.broken)
 	for _, c := range w.Clusters {
 		for _, s := range c.Snapshot.Sources {
 			if s.Holder != "" {
 				s.Holder, s.PinnedByWavefront, s.HasWavefrontFields, s.Wavefront, s.PinnedAt = "", true, true, w.Name, w.Now
+				s.Previous, s.Given = "", s.Pin
 			}
 		}
 	}
 }
 
 func TestNothingIsAdmittedEarlyAndAHealthyFleetArrivesAtTheTip(t *testing.T) {
-	advances := 0
-	for seed := range uint64(60) {
+	advances, rollbacks := 0, 0
+	for seed := range uint64(100) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // A failing seed has to be repeatable.
 			repositories := 1 + random.IntN(3)
 			r := &invariantChecker{simulation: randomSimulation(t, random, repositories), soaked: map[string]bool{}}
 			step := func(now func() bool) { r.decide(); r.check(); r.act(now) }
+			step(always)
 			for range 100 {
 				r.disturb(random, repositories)
 				step(func() bool { return random.IntN(4) > 0 })
 			}
 			advances += r.advances
+			rollbacks += r.rollbacks
 
 			r.heal()
 			step(always)
@@ -281,4 +320,5 @@ func TestNothingIsAdmittedEarlyAndAHealthyFleetArrivesAtTheTip(t *testing.T) {
 		})
 	}
 	require.Greater(t, advances, 600, "too few sources have moved for the checks to mean much")
+	require.Greater(t, rollbacks, 30, "too few sources were taken back for the checks to mean much")
 }

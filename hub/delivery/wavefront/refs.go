@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke/flux"
@@ -21,61 +21,103 @@ const (
 	maxRefs = 50
 	// maxCommits is the number of commits kept for each ref, besides older commits that a wave still needs.
 	maxCommits = 50
-	// maxPassed is the number of passed commits kept for each wave and ref.
-	maxPassed = 10
 )
 
 type refKey struct{ repository, ref string }
 
+// String returns the value of the annotation that says which ref a pin was made for.
+func (k refKey) String() string { return k.repository + " " + k.ref }
+
+// repositoryURL is the URL of a Git repository or of an OCI repository.
+type repositoryURL struct {
+	// text has no password. key is the same for all URLs of one repository.
+	text, key string
+	// git is the zero value for an OCI repository.
+	git git.URL
+}
+
+func parseRepository(text string) (repositoryURL, error) {
+	if name, isOCI := strings.CutPrefix(text, sourcev1.OCIRepositoryPrefix); isOCI {
+		if strings.Contains(name, "@") {
+			return repositoryURL{}, fmt.Errorf("its URL has an @: use %shost/repository", sourcev1.OCIRepositoryPrefix)
+		}
+		text = strings.TrimSuffix(text, "/")
+		return repositoryURL{text: text, key: text}, nil
+	}
+	url, err := git.ParseURL(text)
+	if err != nil {
+		return repositoryURL{}, err
+	}
+	return repositoryURL{text: url.String(), key: url.Repository(), git: url}, nil
+}
+
+func (u repositoryURL) isOCI() bool { return strings.HasPrefix(u.text, sourcev1.OCIRepositoryPrefix) }
+
 // trackedRef is a branch or a tag of one repository, with its known commits and each wave's progress on them. Sources
 // that use different URLs for the repository share one trackedRef.
-//
-// Waves and sources have one entry for each wave, at the wave's index.
 type trackedRef struct {
-	v1alpha1.RefStatus
-	refKey
-	// urls are the URLs that sources use for the repository.
-	urls []git.URL
-	// position maps each known commit to its index in Commits. A commit that was first seen later has a higher index.
-	position map[string]int
-	sources  [][]*trackedSource
+	*rollout.Track
+	key refKey
+	// url is the URL under which the status shows the repository.
+	url string
+	// failure says why the tip is not known.
+	failure string
+	// followedAt are the URLs that sources on reachable clusters use for the repository.
+	followedAt []repositoryURL
+	insecure   bool
+	// sources has the sources of each wave, at the wave's index.
+	sources [][]*trackedSource
 	// overLimit is true for a ref beyond maxRefs. Such a ref is not listed, and is not stored in the status.
 	overLimit bool
 }
 
 // isFollowed reports whether a source on a reachable cluster follows the ref, by a valid URL.
-func (r *trackedRef) isFollowed() bool { return len(r.urls) > 0 }
+func (r *trackedRef) isFollowed() bool { return len(r.followedAt) > 0 }
 
-// restoreRefs loads the commits and the progress of the waves from the stored status. Waves are matched by name, so that
-// adding or reordering waves keeps the progress of the others.
-func (d *decider) restoreRefs() {
+// buildRefs works out the refs from the stored status, the sources and the listings.
+func (d *decider) buildRefs() {
 	for _, stored := range d.Status.Refs {
-		url, err := git.ParseURL(stored.URL)
-		if err != nil {
-			continue
+		url, err := parseRepository(stored.URL)
+		if key := (refKey{url.key, stored.Ref}); err == nil && d.refsByRepository[key] == nil {
+			d.addRef(key, stored)
 		}
-		key := refKey{url.Repository(), stored.Ref}
-		if d.refsByRepository[key] != nil {
-			continue
-		}
-		r := d.addRef(key, stored.URL)
-		r.Tip = stored.Tip
-		r.Commits = slices.Clone(stored.Commits)
-		for _, w := range stored.Waves {
-			if i := slices.IndexFunc(r.Waves, func(other v1alpha1.RefWave) bool { return other.Name == w.Name }); i >= 0 {
-				r.Waves[i].Commit = w.Commit
-				r.Waves[i].SoakingSince = w.SoakingSince
-				r.Waves[i].Passed = slices.Clone(w.Passed)
+	}
+	for _, c := range d.clusters {
+		for _, s := range c.sources {
+			if s.Ref != "" {
+				s.ref = d.refOf(s.Source)
 			}
 		}
 	}
+	d.limitAndSortRefs()
+	for _, r := range d.refs {
+		listing, listed := d.Listings[r.key.repository]
+		r.update(listing, listed)
+		if r.isFollowed() && !r.overLimit {
+			d.decision.Repositories[r.key.repository] = r.addTo(d.decision.Repositories[r.key.repository])
+		}
+	}
+	d.addApprovals()
 }
 
-func (d *decider) addRef(key refKey, url string) *trackedRef {
-	r := &trackedRef{refKey: key, RefStatus: v1alpha1.RefStatus{URL: url, Ref: key.ref}, sources: make([][]*trackedSource, len(d.waves))}
-	for _, w := range d.waves {
-		r.Waves = append(r.Waves, v1alpha1.RefWave{Name: w.Name})
+// newRef returns a ref with the commits and the progress that a status has stored for it.
+func (d *decider) newRef(key refKey, stored v1alpha1.RefStatus) *trackedRef {
+	var commits []rollout.Revision
+	for _, c := range stored.Commits {
+		commits = append(commits, rollout.Revision{ID: c.Commit, FirstSeen: c.FirstSeen.Time, Dropped: c.Dropped, RevisionOutcome: c.RevisionOutcome})
 	}
+	progress := map[string]rollout.Progress{}
+	for _, w := range stored.Waves {
+		progress[w.Name] = rollout.Progress{Revision: w.Commit, ApprovedBy: w.ApprovedBy, SoakingSince: w.SoakingSince, Passed: w.Passed}
+	}
+	return &trackedRef{
+		Track: d.rollout.NewTrack(stored.URL, stored.Tip, commits, progress),
+		key:   key, url: stored.URL, sources: make([][]*trackedSource, len(d.rollout.Waves)),
+	}
+}
+
+func (d *decider) addRef(key refKey, stored v1alpha1.RefStatus) *trackedRef {
+	r := d.newRef(key, stored)
 	d.refsByRepository[key] = r
 	d.refs = append(d.refs, r)
 	return r
@@ -87,25 +129,38 @@ func (d *decider) refOf(s *flux.Source) *trackedRef {
 	if r := d.refsByURL[asWritten]; r != nil {
 		return r
 	}
-	url, err := git.ParseURL(s.URL)
+	url, err := parseRepository(s.URL)
 	if err != nil {
 		// An invalid URL may hold a password that cannot be stripped. So the source gets a failed ref without a URL,
 		// which is not among d.refs and never reaches status.refs.
-		failure := fmt.Sprintf("GitRepository %s: %v", s.Name, err)
-		d.refsByURL[asWritten] = &trackedRef{
-			RefStatus: v1alpha1.RefStatus{Failure: failure, Waves: make([]v1alpha1.RefWave, len(d.waves))},
-			sources:   make([][]*trackedSource, len(d.waves)),
-		}
-		return d.refsByURL[asWritten]
+		r := d.newRef(refKey{}, v1alpha1.RefStatus{})
+		r.failure = fmt.Sprintf("%s: %v", titleOf(flux.GitRepository.Kind, s.Name), err)
+		d.refsByURL[asWritten] = r
+		return r
 	}
-	key := refKey{url.Repository(), s.Ref}
+	key := refKey{url.key, s.Ref}
 	r := d.refsByRepository[key]
 	if r == nil {
-		r = d.addRef(key, url.String())
+		r = d.addRef(key, v1alpha1.RefStatus{URL: url.text})
 	}
-	r.urls = append(r.urls, url)
+	r.followedAt = append(r.followedAt, url)
+	r.insecure = r.insecure || s.Insecure
 	d.refsByURL[asWritten] = r
 	return r
+}
+
+// addTo adds the ref and its URLs to what has to be listed of its repository.
+func (r *trackedRef) addTo(polled PolledRepository) PolledRepository {
+	polled.Refs = append(polled.Refs, r.key.ref)
+	polled.Insecure = polled.Insecure || r.insecure
+	for _, url := range r.followedAt {
+		if url.isOCI() {
+			polled.OCI = url.text
+		} else {
+			polled.URLs = append(polled.URLs, url.git)
+		}
+	}
+	return polled
 }
 
 // limitAndSortRefs forgets the refs that no source follows, and sorts the others.
@@ -127,46 +182,26 @@ func (d *decider) limitAndSortRefs() {
 		kept = append(kept, r)
 	}
 	slices.SortFunc(kept, func(a, b *trackedRef) int {
-		return cmp.Or(cmp.Compare(a.repository, b.repository), cmp.Compare(a.Ref, b.Ref))
+		return cmp.Or(cmp.Compare(a.key.repository, b.key.repository), cmp.Compare(a.key.ref, b.key.ref))
 	})
 	d.refs = kept
 }
 
-// update takes in the last listing of the ref's repository, and makes the ref ready for the decision.
-// listed is false if there has been no listing yet.
+// update takes in the last listing of the ref's repository. listed is false if there has been no listing yet.
 func (r *trackedRef) update(listing PolledRefs, listed bool) {
-	if r.isFollowed() || r.overLimit {
-		r.Failure = r.listingFailure(listing, listed)
-		if r.Failure == "" {
-			r.setTip(listing.Refs[r.Ref], listing.Began)
-		}
+	if !r.isFollowed() && !r.overLimit {
+		return
 	}
-
-	needed := sets.New(r.Tip)
-	for _, w := range r.Waves {
-		needed.Insert(w.Commit)
-		needed.Insert(w.Passed...)
-	}
-	r.Commits = trimOldest(r.Commits, maxCommits, func(c v1alpha1.SeenCommit) bool { return needed.Has(c.Commit) })
-	r.position = make(map[string]int, len(r.Commits))
-	for i, c := range r.Commits {
-		r.position[c.Commit] = i
-	}
-
-	// The rest of the decision relies on every commit of a wave being known, and someone may have edited the status.
-	for i := range r.Waves {
-		w := &r.Waves[i]
-		w.Passed = slices.DeleteFunc(w.Passed, func(commit string) bool { return !r.knows(commit) })
-		if !r.knows(w.Commit) {
-			w.Commit = ""
-			w.SoakingSince = nil
-		}
+	r.failure = r.listingFailure(listing, listed)
+	r.TipUnknown = r.failure != ""
+	if !r.TipUnknown {
+		r.FollowRef(listing.Refs[r.key.ref], listing.Began)
 	}
 }
 
 // listingFailure says why a listing does not tell the tip of the ref, or returns "" if it does.
 func (r *trackedRef) listingFailure(listing PolledRefs, listed bool) string {
-	name := phrase.Line(r.Ref + " of " + r.URL)
+	name := phrase.Line(r.key.ref + " of " + r.url)
 	switch {
 	case r.overLimit:
 		return fmt.Sprintf("%s is not listed, since a Wavefront follows at most %d refs", name, maxRefs)
@@ -174,59 +209,26 @@ func (r *trackedRef) listingFailure(listing PolledRefs, listed bool) string {
 		return name + " has not been listed yet"
 	case listing.Failure != "":
 		return listing.Failure
-	case listing.Refs[r.Ref] == "":
+	case listing.Refs[r.key.ref] == "":
 		return name + " does not exist"
 	default:
 		return ""
 	}
 }
 
-// setTip records the commit that the ref points to. If the ref has gone back to a commit that was seen before, all
-// commits after that commit are marked as dropped.
-func (r *trackedRef) setTip(tip string, seen time.Time) {
-	r.Tip = tip
-	position := slices.IndexFunc(r.Commits, func(c v1alpha1.SeenCommit) bool { return c.Commit == tip })
-	if position < 0 {
-		r.Commits = append(r.Commits, v1alpha1.SeenCommit{Commit: tip, FirstSeen: *statusTime(seen)})
-		return
+// addApprovals gives each of this Wavefront's approvals to the refs of the repository that it names.
+func (d *decider) addApprovals() {
+	for _, a := range d.Approvals {
+		if string(a.Spec.WavefrontRef.Name) != d.Name {
+			continue
+		}
+		url, err := parseRepository(a.Spec.URL)
+		for _, r := range d.refs {
+			if err == nil && url.key == r.key.repository && r.Knows(a.Spec.Commit) {
+				r.Approvals = append(r.Approvals, rollout.Approval{
+					Name: a.Name, Wave: a.Spec.Wave, Revision: a.Spec.Commit, Action: a.Spec.Action, GivenBy: a.Spec.GivenBy, Created: a.CreationTimestamp.Time,
+				})
+			}
+		}
 	}
-	for i := position; i < len(r.Commits); i++ {
-		r.Commits[i].Dropped = i > position
-	}
-}
-
-// knows reports whether a commit has been seen at the tip of the ref, and is still remembered.
-func (r *trackedRef) knows(commit string) bool {
-	_, seen := r.position[commit]
-	return seen
-}
-
-// firstSeen returns when a known commit was first seen at the tip of the ref.
-func (r *trackedRef) firstSeen(commit string) time.Time {
-	return r.Commits[r.position[commit]].FirstSeen.Time
-}
-
-// isNewer reports whether one known commit was first seen after another. "" counts as older than any commit.
-func (r *trackedRef) isNewer(commit, than string) bool {
-	return commit != "" && (than == "" || r.position[commit] > r.position[than])
-}
-
-// dropped reports whether the ref has been seen to go back from a commit to an earlier commit.
-func (r *trackedRef) dropped(commit string) bool {
-	return r.knows(commit) && r.Commits[r.position[commit]].Dropped
-}
-
-// trimOldest keeps the last limit items, and of the items before them only the items that are still needed.
-func trimOldest[T any](items []T, limit int, needed func(T) bool) []T {
-	excess := len(items) - limit
-	if excess <= 0 {
-		return items
-	}
-	old := slices.DeleteFunc(slices.Clone(items[:excess]), func(item T) bool { return !needed(item) })
-	return append(old, items[excess:]...)
-}
-
-// statusTime rounds a time down to what a status can store, so that it compares the same after a round trip.
-func statusTime(t time.Time) *metav1.MicroTime {
-	return new(metav1.NewMicroTime(t.Truncate(time.Microsecond)))
 }

@@ -2,86 +2,43 @@ package wavefront
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"time"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/internal/clamp"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
 
-// These limits keep the status of a large fleet small.
-const (
-	// maxListed is the length of each of status.blocked, held, pinned and shadowAdmitted.
-	maxListed = 100
-	// maxVia is the length of the chain of nodes in a blockage.
-	maxVia = 20
-	// maxNamedClusters is the number of cluster names in all of status.refs.
-	maxNamedClusters = 5000
-	// maxRunningCommits is the number of commits for which the clusters are shown, for each wave and ref.
-	maxRunningCommits = 10
-)
+// minPinnedInterval is the shortest interval of a pinned GitRepository that draws no warning.
+const minPinnedInterval = 30 * time.Minute
 
-// blockWave reports a blockage of a whole wave.
-func (d *decider) blockWave(w *waveState, reason, message, fix string) {
-	s := &d.decision.Status
-	s.Blocked = append(s.Blocked, v1alpha1.Blockage{Wave: w.Name, Reason: reason, Message: message, Fix: fix})
-}
-
-// blockCluster reports a blockage on a cluster.
-func (d *decider) blockCluster(c *clusterGraph, blockage *v1alpha1.Blockage) {
-	entry := *blockage
-	entry.Cluster = c.Name
-	if c.wave != nil {
-		entry.Wave = c.wave.Name
-	}
-	d.decision.Status.Blocked = append(d.decision.Status.Blocked, entry)
-}
-
-// blockSource reports a blockage whose cause lies with the source itself.
-func (d *decider) blockSource(s *trackedSource, blockage *v1alpha1.Blockage) {
-	d.blockSourceVia(s, nil, blockage)
-}
-
-// blockSourceVia reports a blockage of a source whose cause is the last node in via. A long chain is cut in the middle.
-func (d *decider) blockSourceVia(s *trackedSource, via []string, blockage *v1alpha1.Blockage) {
-	entry := *blockage
-	entry.Source = s.Name
-	entry.Via = via
-	if len(via) > maxVia {
-		entry.Via = slices.Concat(via[:maxVia-2], []string{"…"}, via[len(via)-1:])
-	}
-	d.blockCluster(s.cluster, &entry)
-}
-
-// finishStatus completes the status once all waves have been decided. The same state always gives the same status, so a
+// finishStatus completes the decision once all waves have been decided. The same state always gives the same status, so a
 // quiet fleet causes no writes.
 func (d *decider) finishStatus() {
 	status := &d.decision.Status
-	advancing := len(d.decision.Writes) > 0
+	advancing := len(d.decision.Writes) > 0 || d.rollout.AwaitsChecks
 	for _, c := range d.clusters {
 		d.countCluster(c)
+		advancing = advancing || c.Wave != nil && c.Unsettled
 		for _, s := range c.sources {
 			d.listSource(s)
 			onItsWay := d.recordLag(s)
 			advancing = advancing || onItsWay
 		}
 	}
-	for _, w := range d.waves {
-		status.Waves = append(status.Waves, w.counts)
+	for _, w := range d.rollout.Waves {
+		status.Waves = append(status.Waves, w.Status)
 	}
 	d.listRefs()
-	d.sortLists()
+	d.sortPins()
 
-	status.Blocked, status.Counts.Blocked = truncate(status.Blocked)
+	status.Blocked, status.Counts.Blocked = truncate(d.rollout.SortedBlockages())
 	status.Held, status.Counts.Held = truncate(status.Held)
 	status.Pinned, status.Counts.Pinned = truncate(status.Pinned)
 	status.ShadowAdmitted, status.Counts.ShadowAdmitted = truncate(status.ShadowAdmitted)
-	for i := range status.Blocked {
-		status.Blocked[i].Message = phrase.Line(status.Blocked[i].Message)
-	}
-
 	switch {
 	case len(status.Blocked) > 0:
 		status.Phase = v1alpha1.PhaseBlocked
@@ -90,18 +47,22 @@ func (d *decider) finishStatus() {
 	default:
 		status.Phase = v1alpha1.PhaseQuiescent
 	}
+	d.decision.Waiting = d.rollout.Waiting
+	d.decision.Checks = d.rollout.WantedChecks
+	d.decision.RecheckAt = d.rollout.RecheckAt
+	d.decision.ShortInterval = d.findShortIntervals()
 }
 
-// truncate returns a copy of the first maxListed items, and the number of all items.
+// truncate returns a copy of as many items as a status lists, and the number of all items.
 func truncate[T any](items []T) ([]T, int32) {
-	return slices.Clone(items[:min(len(items), maxListed)]), clamp.Int32(len(items))
+	return slices.Clone(items[:min(len(items), rollout.MaxListed)]), clamp.Int32(len(items))
 }
 
 // countCluster adds a cluster and its nodes to the counts, and records the first invalid graph.
 func (d *decider) countCluster(c *clusterGraph) {
 	counts := &d.decision.Status.Counts
 	counts.Clusters++
-	if c.wave == nil {
+	if c.Wave == nil {
 		counts.Unassigned++
 	}
 	if c.Unreachable != "" {
@@ -113,7 +74,7 @@ func (d *decider) countCluster(c *clusterGraph) {
 			counts.Gates++
 		}
 	}
-	if c.invalid != nil && c.wave != nil && d.decision.GraphProblem == nil {
+	if c.invalid != nil && c.Wave != nil && d.decision.GraphProblem == nil {
 		d.decision.GraphProblem = problem.New(c.invalid.Reason, "cluster %s: %s: %s", c.Name, phrase.Line(c.invalid.Message), c.invalid.Fix)
 	}
 }
@@ -131,7 +92,7 @@ func (d *decider) listSource(s *trackedSource) {
 	}
 	state := v1alpha1.PinSettled
 	switch {
-	case s.pending():
+	case s.pending() || s.target != nil && s.target.BackTo() != "":
 		state = v1alpha1.PinPending
 		status.Counts.Pending++
 	case s.ahead():
@@ -149,100 +110,86 @@ func (d *decider) listSource(s *trackedSource) {
 // recordLag takes a source into account in the lag of its wave. It reports whether the source is still on its way: it
 // lacks a newer commit, or has not applied its own. A source on hold or in no wave is not expected to move.
 func (d *decider) recordLag(s *trackedSource) (onItsWay bool) {
-	if s.Holder != "" || s.ref == nil || s.cluster.wave == nil {
+	if s.Holder != "" || s.target == nil {
 		return false
 	}
 	oldestLacked := -1
 	if s.commit() != s.ref.Tip {
-		oldestLacked = slices.IndexFunc(s.ref.Commits, func(c v1alpha1.SeenCommit) bool { return s.isBehind(c.Commit) })
+		oldestLacked = slices.IndexFunc(s.ref.Revisions, func(c rollout.Revision) bool { return !c.Dropped && s.target.IsBehind(c.ID) })
 	}
 	if oldestLacked < 0 {
-		return !s.applied()
+		return !s.applied() || s.target.BackTo() != ""
 	}
-	lag := d.decision.Lags[s.cluster.wave.Name]
-	lag.BehindTip = earliest(lag.BehindTip, s.ref.Commits[oldestLacked].FirstSeen.Time)
+	keepOldest := func(oldest *time.Time, seen time.Time) {
+		if oldest.IsZero() || seen.Before(*oldest) {
+			*oldest = seen
+		}
+	}
+	lag := d.decision.Lags[s.cluster.Wave.Name]
+	keepOldest(&lag.BehindTip, s.ref.Revisions[oldestLacked].FirstSeen)
 	if s.pending() {
-		lag.BehindWave = earliest(lag.BehindWave, s.ref.firstSeen(s.waveCommit()))
+		keepOldest(&lag.BehindWave, s.ref.Revision(s.waveCommit()).FirstSeen)
 	}
-	d.decision.Lags[s.cluster.wave.Name] = lag
+	d.decision.Lags[s.cluster.Wave.Name] = lag
 	return true
 }
 
 // listRefs fills in status.refs, and reports each distinct failure to list a ref once.
 func (d *decider) listRefs() {
-	status := &d.decision.Status
+	var grouper rollout.Grouper
 	for _, r := range d.refs {
-		for i := range r.Waves {
-			r.Waves[i].Running = d.runningCommits(r, r.sources[i])
-		}
 		if !r.overLimit {
-			status.Refs = append(status.Refs, r.RefStatus)
+			d.decision.Status.Refs = append(d.decision.Status.Refs, d.statusOf(r, &grouper))
 		}
 	}
 	// refsByURL also has the refs with an invalid URL.
 	failures := map[string]*v1alpha1.Blockage{}
 	for _, r := range d.refsByURL {
-		if r.Failure != "" {
-			failures[r.Failure] = r.listingBlockage()
+		if r.failure != "" {
+			failures[r.failure] = r.listingBlockage()
 		}
 	}
 	for _, blockage := range failures {
-		status.Blocked = append(status.Blocked, *blockage)
+		d.rollout.Blockages = append(d.rollout.Blockages, *blockage)
 	}
 }
 
-// runningCommits groups the clusters of the given sources by the commit that they run, with the newest commit first.
-// A cluster whose nodes differ counts under the oldest commit that one of them has applied.
-func (d *decider) runningCommits(r *trackedRef, sources []*trackedSource) (groups []v1alpha1.CommitClusters) {
-	position := func(commit string) int {
-		if r.knows(commit) {
-			return r.position[commit]
-		}
-		return -1
+func (d *decider) statusOf(r *trackedRef, grouper *rollout.Grouper) v1alpha1.RefStatus {
+	status := v1alpha1.RefStatus{URL: r.url, Ref: r.key.ref, Tip: r.Tip, Failure: r.failure}
+	for _, c := range r.Revisions {
+		status.Commits = append(status.Commits, v1alpha1.SeenCommit{
+			Commit: c.ID, FirstSeen: *rollout.StatusTime(c.FirstSeen), Dropped: c.Dropped, RevisionOutcome: c.RevisionOutcome,
+		})
 	}
+	for i, progress := range r.Progress {
+		wave := v1alpha1.RefWave{
+			Name: d.rollout.Waves[i].Name, Commit: progress.Revision, ApprovedBy: progress.ApprovedBy,
+			SoakingSince: progress.SoakingSince, Passed: progress.Passed, AwaitingApproval: progress.AwaitingApproval,
+		}
+		for _, group := range grouper.Group(r.Track, r.runningCommits(i)) {
+			wave.Running = append(wave.Running, v1alpha1.CommitClusters{Commit: group.Revision, Count: group.Count, Clusters: group.Clusters})
+		}
+		status.Waves = append(status.Waves, wave)
+	}
+	return status
+}
+
+// runningCommits maps each cluster of a wave to the oldest commit of the ref that one of its nodes has applied.
+func (r *trackedRef) runningCommits(wave int) map[string]string {
 	oldestByCluster := map[string]string{}
-	for _, s := range sources {
+	for _, s := range r.sources[wave] {
 		for _, n := range s.nodes {
-			if oldest, found := oldestByCluster[s.cluster.Name]; !found || position(n.Applied) < position(oldest) {
+			if oldest, found := oldestByCluster[s.cluster.Name]; !found || r.IsNewer(oldest, n.Applied) {
 				oldestByCluster[s.cluster.Name] = n.Applied
 			}
 		}
 	}
-	for _, cluster := range slices.Sorted(maps.Keys(oldestByCluster)) {
-		commit := oldestByCluster[cluster]
-		i := slices.IndexFunc(groups, func(g v1alpha1.CommitClusters) bool { return g.Commit == commit })
-		if i < 0 {
-			i = len(groups)
-			groups = append(groups, v1alpha1.CommitClusters{Commit: commit})
-		}
-		groups[i].Count++
-		if d.namedClusters < maxNamedClusters {
-			d.namedClusters++
-			groups[i].Clusters = append(groups[i].Clusters, cluster)
-		}
-	}
-	slices.SortStableFunc(groups, func(a, b v1alpha1.CommitClusters) int { return position(b.Commit) - position(a.Commit) })
-	return groups[:min(len(groups), maxRunningCommits)]
+	return oldestByCluster
 }
 
-// sortLists puts first what matters most, because the lists are cut afterwards and Ready shows the first blockage.
-// Blockages are sorted by wave, and within a cluster by their distance from the cause. Settled pins go last.
-func (d *decider) sortLists() {
+// sortPins puts the settled pins last, because the lists are cut afterwards.
+func (d *decider) sortPins() {
 	status := &d.decision.Status
-	// A blockage that belongs to no wave has the rank 0, and comes before all others.
-	waveRank := map[string]int{}
-	for i, w := range d.waves {
-		waveRank[w.Name] = i + 1
-	}
-	slices.SortFunc(status.Blocked, func(a, b v1alpha1.Blockage) int {
-		return cmp.Or(
-			cmp.Compare(waveRank[a.Wave], waveRank[b.Wave]),
-			cmp.Compare(a.Cluster, b.Cluster),
-			cmp.Compare(len(a.Via), len(b.Via)),
-			cmp.Compare(a.Source, b.Source),
-			cmp.Compare(a.Message, b.Message),
-		)
-	})
 	pinRank := func(pin v1alpha1.Pin) int {
 		if pin.State == v1alpha1.PinSettled {
 			return 1
@@ -251,4 +198,24 @@ func (d *decider) sortLists() {
 	}
 	slices.SortStableFunc(status.Pinned, func(a, b v1alpha1.Pin) int { return cmp.Compare(pinRank(a), pinRank(b)) })
 	slices.SortStableFunc(status.ShadowAdmitted, func(a, b v1alpha1.Pin) int { return cmp.Compare(a.Cluster, b.Cluster) })
+}
+
+// findShortIntervals returns a warning if Flux clones a GitRepository that this Wavefront pins more often than is useful.
+func (d *decider) findShortIntervals() *problem.Problem {
+	var short []*trackedSource
+	for _, c := range d.clusters {
+		for _, s := range c.sources {
+			isGit := s.ref != nil && s.ref.isFollowed() && !s.ref.followedAt[0].isOCI()
+			if isGit && !s.unpinning && s.Interval > 0 && s.Interval < minPinnedInterval {
+				short = append(short, s)
+			}
+		}
+	}
+	if len(short) == 0 {
+		return nil
+	}
+	return problem.New(v1alpha1.ShortIntervalReason,
+		"Flux clones the whole history of a pinned GitRepository at every interval, and the interval is under 30m for %s, "+
+			"such as %s on cluster %s: set spec.interval to 1h or more there, since a new pin is fetched at once",
+		phrase.Count(len(short), "source"), short[0].Name, short[0].cluster.Name)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/spoke/flux"
 )
 
@@ -29,6 +31,13 @@ type simulation struct {
 	// down has the clusters and the URLs that do not answer. broken has the nodes that fail, keyed by "cluster node".
 	down, broken map[string]bool
 	last         PinDecision
+	// hubDown is true while the hub neither watches nor decides. watchingSince is when it last came back.
+	hubDown       bool
+	watchingSince time.Time
+	// checks has what each check of a wave would return now, by the name of the wave. A missing entry passes.
+	checks map[string]rollout.CheckResult
+	// branches has the tip of each branch other than testRef, in every repository.
+	branches map[string]string
 }
 
 func newSimulation(t *testing.T, waves ...v1alpha1.Wave) *simulation {
@@ -97,7 +106,22 @@ func nodeNamed(c ObservedCluster, name string) *flux.Node {
 func (w *simulation) decide() {
 	w.t.Helper()
 	w.Now = w.Now.Add(time.Second)
+	if w.hubDown {
+		w.last.Writes, w.watchingSince = nil, w.Now.Add(time.Second)
+		return
+	}
+	for _, c := range w.Clusters {
+		for _, n := range c.Snapshot.Nodes {
+			n.KnownSince = w.watchingSince
+		}
+	}
 	in := w.DecisionInput
+	in.Checks = map[rollout.CheckKey]rollout.CheckResult{}
+	for key := range w.last.Checks {
+		result := w.checks[key.Wave]
+		result.RanAt = w.Now
+		in.Checks[key] = result
+	}
 	in.Clusters, in.Listings = slices.Clone(w.Clusters), map[string]PolledRefs{}
 	for i, c := range in.Clusters {
 		if w.down[c.Name] {
@@ -106,6 +130,7 @@ func (w *simulation) decide() {
 	}
 	for url, tip := range w.tips {
 		listing := PolledRefs{Began: w.Now, Refs: map[string]string{testRef: tip}}
+		maps.Copy(listing.Refs, w.branches)
 		if w.down[url] {
 			listing = PolledRefs{Failure: "down"}
 		}
@@ -128,7 +153,7 @@ func (w *simulation) act(now func() bool) {
 			s := sourceNamed(c, m.Source)
 			s.HasWavefrontFields = m.Commit != ""
 			s.Wavefront = m.Wavefront
-			s.Previous = m.Previous
+			s.Previous, s.Given, s.PinnedRef, s.MovedBy = m.Previous, m.Commit, m.PinnedRef, m.MovedBy
 			s.PinnedAt = cmp.Or(m.PinnedAt, w.Now)
 			if s.Holder == "" {
 				s.Pin, s.PinnedByWavefront = m.Commit, m.Commit != ""
@@ -148,9 +173,9 @@ func (w *simulation) act(now func() bool) {
 			case slices.ContainsFunc(n.DependsOn, func(name string) bool { return !nodeNamed(c, name).Ready }):
 				n.Ready = false
 			case w.bad[commit] || w.broken[c.Name+" "+n.Name]:
-				n.Ready, n.Failure = false, "broken"
+				n.Ready, n.Failure, n.Attempted = false, "broken", commit
 			default:
-				n.Ready, n.Failure, n.Applied = true, "", commit
+				n.Ready, n.Failure, n.Applied, n.Attempted = true, "", commit, commit
 			}
 		}
 	}
@@ -165,6 +190,18 @@ func (w *simulation) run(seconds int) {
 		w.decide()
 		w.act(always)
 	}
+}
+
+// record adds an approval with an action for a commit of a repository.
+func (w *simulation) record(action v1alpha1.ApprovalAction, repository, commit string) {
+	a := approvalOf("", urlOf(repository), commit)
+	a.Name, a.CreationTimestamp.Time, a.Spec.Action, a.Spec.GivenBy = fmt.Sprint(len(w.Approvals)), w.Now, action, "alice"
+	w.Approvals = append(w.Approvals, a)
+}
+
+// undo holds a source at its previous commit, as tideway rollout undo does.
+func undo(s *flux.Source) {
+	s.Pin, s.Holder, s.PinnedByWavefront = cmp.Or(s.Previous, s.Fetched), "someone", false
 }
 
 // pins returns the pin of every source, in the order of the clusters and then of their sources.

@@ -82,7 +82,13 @@ func (p *RefPoller) Listings() map[string]wavefront.PolledRefs {
 }
 
 // Follow makes the poller list exactly the given repositories. Each comes with at least one URL that sources use for it.
-func (p *RefPoller) Follow(urlsByRepository map[string][]git.URL) {
+func (p *RefPoller) Follow(polled map[string]wavefront.PolledRepository) {
+	urlsByRepository := map[string][]git.URL{}
+	for name, repository := range polled {
+		if len(repository.URLs) > 0 {
+			urlsByRepository[name] = repository.URLs
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for name, repository := range p.repositories {
@@ -162,7 +168,7 @@ func (p *RefPoller) run(ctx context.Context, repository *polledRepository, hostL
 		if ctx.Err() != nil {
 			return
 		}
-		listing := wavefront.PolledRefs{Began: began, Refs: refs}
+		listing := wavefront.PolledRefs{Began: began, Took: time.Since(began), Refs: refs}
 		if err != nil {
 			listing.Failure = phrase.Line(err.Error())
 		}
@@ -176,3 +182,5 @@ func (p *RefPoller) run(ctx context.Context, repository *polledRepository, hostL
 		backoff.Sleep(ctx, max(p.spec.Interval.Duration(), minInterval, git.AsHostError(err).RetryAfter), nil)
 	}
 }
+
+func (p *RefPoller) Hurry() {}

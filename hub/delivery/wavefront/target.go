@@ -1,0 +1,78 @@
+package wavefront
+
+import (
+	"cmp"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/rollout"
+)
+
+// addTargets hands the sources of a cluster to the rollout. A source is left out if its cluster is in no wave, if it
+// cannot be pinned, or if no node applies it, because it then shows nothing about a commit.
+func (d *decider) addTargets(c *clusterGraph) {
+	for _, s := range c.sources {
+		// On an unhealthy cluster a node may be waiting for the node that has failed, and that failure is reported anyway.
+		if c.Failure == "" {
+			s.overdue = d.findOverdueNode(s)
+			c.Overdue = c.Overdue || s.overdue != nil
+		}
+		if c.Wave == nil || s.ref == nil || len(s.nodes) == 0 {
+			continue
+		}
+		s.target = &rollout.Target{Mover: s, At: s.commit(), Healthy: s.applied(), Superseded: s.hasChangedRef()}
+		if s.PinnedByWavefront {
+			s.target.Previous = s.Previous
+			s.target.GivenAt = s.PinnedAt
+			s.target.Failure = s.failureAtPin()
+		}
+		s.ref.Add(c.Cluster, s.target)
+		s.ref.sources[c.Wave.Index] = append(s.ref.sources[c.Wave.Index], s)
+		d.vouchForFormerRef(s)
+		s.withdrawIfUndone()
+	}
+}
+
+// vouchForFormerRef is for a source that a commit has moved to another ref. Later waves still follow the former ref, and
+// need that commit to make the same move. So the source goes on to stand for the commit's health on the former ref.
+func (d *decider) vouchForFormerRef(s *trackedSource) {
+	movedBy := s.MovedBy
+	if s.hasChangedRef() {
+		movedBy = s.Pin
+	}
+	if movedBy == "" {
+		return
+	}
+	for _, r := range d.refs {
+		if r != s.ref && r.Progress[s.cluster.Wave.Index].Revision == movedBy {
+			r.Add(s.cluster.Cluster, &rollout.Target{At: movedBy, Healthy: s.applied(), Departed: true})
+			s.formerRef = r
+		}
+	}
+}
+
+// withdrawIfUndone stops the commit from which someone has taken a source back, as tideway rollout undo does.
+func (s *trackedSource) withdrawIfUndone() {
+	if s.Holder == "" || s.Pin == "" || !s.owned {
+		return
+	}
+	// Where the annotation with the Wavefront's last pin is missing, that pin was the wave's commit if it was known by then.
+	undone := s.Given
+	if wave := s.target.WaveRevision(); undone == "" && wave != "" && !s.ref.Revision(wave).FirstSeen.After(s.PinnedAt) {
+		undone = wave
+	}
+	wentBack := s.Pin == s.Previous || s.ref.Knows(s.Pin) && s.ref.IsNewer(undone, s.Pin)
+	if wentBack && undone != s.Pin {
+		s.ref.Withdraw(undone, v1alpha1.UndoneReason, "was undone on cluster "+s.cluster.Name+" by "+s.Holder)
+	}
+}
+
+// failureAtPin returns the failure of a node that has tried the source's pin, or "". A failure that is left from an
+// earlier commit says nothing against the pin.
+func (s *trackedSource) failureAtPin() (failure string) {
+	for _, n := range s.nodes {
+		if n.Failure != "" && n.Attempted == s.Pin {
+			failure = cmp.Or(failure, n.title()+": "+n.Failure)
+		}
+	}
+	return failure
+}
