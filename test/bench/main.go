@@ -33,20 +33,23 @@ type bench struct {
 	soakFor                           time.Duration
 	// profiles is the directory for CPU and heap profiles. If it is empty, no profiles are taken.
 	profiles string
+	// repository is the clone whose history the part "pinned" serves to Flux.
+	repository string
 }
 
-// defaultParts leaves out only "soak". It has "large" and "dump" after the parts that measure short-lived processes: Linux counts
+// defaultParts leaves out only "soak" and "pinned". It has "large" and "dump" after the parts that measure short-lived processes: Linux counts
 // this process's peak memory toward that of its children, and those two parts raise the peak.
 const defaultParts = "small,mix,restore,history,kustomize,realistic,large,limits,dump,backlog,branch,fleet,full,release,renders,wavefront"
 
 func main() {
 	var b bench
-	parts := flag.String("parts", defaultParts, "the parts to run: any of the default ones, and soak")
+	parts := flag.String("parts", defaultParts, "the parts to run: any of the default ones, soak and pinned")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each snapshot but the largest; the one with the median time is reported")
 	flag.IntVar(&b.clusters, "clusters", 1000, "size of the fleet")
 	flag.IntVar(&b.realisticClusters, "realistic-clusters", 50, "largest number of realistic clusters")
 	flag.DurationVar(&b.soakFor, "soak", 20*time.Minute, "length of the soak")
 	flag.StringVar(&b.profiles, "profiles", "", "directory for CPU and heap profiles, which cost some of the speed")
+	flag.StringVar(&b.repository, "repository", ".", "the clone whose history the part pinned serves to Flux")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx, strings.Split(*parts, ","))
@@ -62,6 +65,7 @@ func (b *bench) run(ctx context.Context, chosen []string) (err error) {
 		"small": b.small, "mix": b.mix, "restore": b.restore, "history": b.history, "kustomize": b.kustomize,
 		"realistic": b.realistic, "large": b.large, "limits": b.limits, "dump": b.dump, "backlog": b.backlog, "branch": b.branch,
 		"fleet": b.fleet, "full": b.full, "release": b.release, "renders": b.renders, "wavefront": b.wavefront, "soak": b.soak,
+		"pinned": b.pinned,
 	}
 	if i := slices.IndexFunc(chosen, func(name string) bool { return parts[name] == nil }); i >= 0 || b.runs < 1 || b.clusters < 2 {
 		return errors.New("see -help for the values of the flags")

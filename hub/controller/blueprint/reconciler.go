@@ -26,6 +26,7 @@ import (
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/internal/reconcile"
+	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/shard"
 )
@@ -96,6 +97,7 @@ func (r *reconciler) Forget(name client.ObjectKey) {
 
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.Blueprint) (reconcile.Result, error) {
+	status.Warn(b, v1alpha1.ShortIntervalCondition, blueprint.ShortInterval(b.Spec))
 	if b.Spec.ClusterSelector != nil {
 		if r.access.Shard != shard.Default {
 			// A selector can span all shards, so the default shard runs every fleet Blueprint.

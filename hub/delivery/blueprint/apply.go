@@ -21,7 +21,7 @@ type platformApplier struct {
 }
 
 func newPlatformApplier(seen platformSnapshot, live liveLayers, remover layerRemover) platformApplier {
-	sources := sourceApplier{desired: seen.desired, cluster: seen.cluster}
+	sources := newSourceApplier(seen)
 	return platformApplier{
 		cluster: seen.cluster,
 		secrets: secretPlacer{cluster: seen.cluster, marker: seen.marker, digester: seen.digester, sources: sources},
@@ -36,6 +36,8 @@ func newPlatformApplier(seen platformSnapshot, live liveLayers, remover layerRem
 func (a platformApplier) applyAll(
 	ctx context.Context, claimed claimedObjects, layers []declaredLayer, goal sets.Set[string], status *v1alpha1.BlueprintStatus,
 ) (applyOutcome, error) {
+	// applyConfiguration saves the marker before any source is written.
+	a.sources.desired.recordEarlierPins(a.secrets.marker.state, claimed)
 	if err := a.layers.suspendBeforeSourcesChange(ctx, claimed); err != nil {
 		return applyOutcome{}, err
 	}
@@ -94,5 +96,6 @@ func (o applyOutcome) forTeardown() (stepResult, error) {
 	if reasonOf(o.layersErr) == v1alpha1.LayerFailedReason && reasonOf(o.secretsErr) == v1alpha1.SecretNotFoundReason {
 		return stepResult{}, problem.New(v1alpha1.LayerFailedReason, "%v; %v", o.layersErr, o.secretsErr)
 	}
-	return o.layers, o.layersErr
+	// A hook that waits for a pin runs into the deadline, so that a person learns why the deletion does not end.
+	return stepResult{progress: o.layers.progress}, o.layersErr
 }

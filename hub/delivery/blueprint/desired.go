@@ -47,6 +47,15 @@ type DesiredPlatform struct {
 	account string
 	// layers has each layer after its dependencies.
 	layers []declaredLayer
+	// resolved says what the sources' refs stand for in spec.revision.
+	resolved []v1alpha1.ResolvedSource
+	// wasInstalled is true if the Blueprint's status shows that it has had layers on the cluster.
+	wasInstalled bool
+}
+
+// isRolledBack reports whether a rollout has taken the cluster back to this spec.
+func (d *DesiredPlatform) isRolledBack() bool {
+	return d.spec.Revision != nil && d.spec.Revision.RolledBackFrom != ""
 }
 
 // declaredLayer is an entry of spec.kustomizations, or a layer that is generated from a folder in a source's crds.
@@ -69,6 +78,18 @@ func (l declaredLayer) dependencies() []string {
 
 // isKept reports whether the layer has destroy: false, and so outlives the Blueprint.
 func (l declaredLayer) isKept() bool { return l.Destroy != nil && !*l.Destroy }
+
+// prunes reports whether the layer's objects may be deleted. Deleting a CRD would delete every object of its kind, whoever
+// owns the object.
+func (l declaredLayer) prunes() bool { return !l.holdsCRDs && (l.Prune == nil || *l.Prune) }
+
+// waits reports whether the layer is Ready only once its objects are. A hook is always waited for, or the teardown would
+// remove it before its work is done.
+func (l declaredLayer) waits() bool { return l.Wait == nil || *l.Wait || l.DestroyOnly }
+
+// fluxWaits returns spec.wait of the Kustomization. Flux ignores the health checks of a Kustomization that waits, so the hub
+// waits for the objects of a layer that has both.
+func (l declaredLayer) fluxWaits() bool { return l.waits() && len(l.HealthChecks) == 0 }
 
 func (l declaredLayer) timeout() time.Duration {
 	return max(cmp.Or(l.Timeout, defaultTimeout).Duration(), minTimeout)
@@ -104,6 +125,10 @@ func Resolve(b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider, account 
 	d := &DesiredPlatform{owner: OwnerOf(b), spec: *b.Spec.DeepCopy(), namespace: cmp.Or(string(b.Spec.Namespace), b.Namespace), account: account}
 	if b.Spec.ClusterSelector == nil {
 		d.uid = b.UID
+		d.wasInstalled = len(b.Status.Layers) > 0 || b.Status.LastAppliedVersion != ""
+	}
+	if d.spec.Revision != nil {
+		d.resolved = d.spec.Revision.Sources
 	}
 	if account != "" && d.namespace != b.Namespace {
 		return nil, invalid("Flux looks for ServiceAccount %s in the namespace of the Kustomizations, so that has to be %s: "+
@@ -242,14 +267,18 @@ func validateNames(spec v1alpha1.BlueprintSpec) error {
 	}
 	for _, source := range spec.Sources {
 		errs = append(errs, metavalidation.ValidateLabels(source.Labels, root.Child("sources").Key(source.Name).Child("labels"))...)
-		name := credentialsName(source.Name)
-		if source.SecretRef != nil && slices.ContainsFunc(spec.Secrets, func(s v1alpha1.PlacedSecret) bool { return s.Name == name }) {
-			addErrors(root.Child("secrets"), name, "that is the name of a source's credentials")
+	}
+	for _, secret := range secretsForFlux(spec) {
+		if slices.ContainsFunc(spec.Secrets, func(placed v1alpha1.PlacedSecret) bool { return placed.Name == secret.name }) {
+			addErrors(root.Child("secrets"), secret.name, "that is the name of a source's credentials or of a layer's keys")
 		}
 	}
 	for _, layer := range spec.Kustomizations {
 		path := root.Child("kustomizations").Key(string(layer.Name))
 		errs = append(errs, metavalidation.ValidateLabels(layer.Labels, path.Child("labels"))...)
+		if layer.DestroyOnly && len(layer.HealthChecks) > 0 {
+			errs = append(errs, field.Forbidden(path.Child("healthChecks"), "a destroyOnly layer waits for all of its own objects"))
+		}
 		for name := range layer.Substitutions {
 			if !variableName.MatchString(name) {
 				addErrors(path.Child("substitutions"), name, "a variable's name has only letters, digits and _, and does not start with a digit")

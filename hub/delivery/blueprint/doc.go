@@ -16,4 +16,8 @@
 //   - dryRunner predicts either of the two for tideway plan (plan.go).
 //
 // They share platformApplier (apply.go), which writes Secrets, sources and layers, and layerRemover (remove.go).
+//
+// In a rollout, a source is written with the commit of the Blueprint's revision (sourceobject.go), and the hub reads the
+// layers' workloads before it reports Ready (workloads.go). A source that a Wavefront pins holds its new and changed layers
+// until the pin has moved (pins.go). A source's credentials stay with the host that they were placed for (bindings.go).
 package blueprint

@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -37,6 +38,33 @@ type sourceHealth struct {
 	revision string
 	// outdated is true if the source has an artifact, but from an earlier spec.
 	outdated bool
+
+	// byTag is true if the source fetches the tag of the Blueprint's revision by its name.
+	byTag bool
+	// wrongCommit is true if the artifact for the source's current spec is not at the commit of the Blueprint's revision.
+	wrongCommit bool
+	// pin is the source's foreign pin. pinOutdated is true while that pin is from another URL or ref than the declared one.
+	pin         foreignPin
+	pinOutdated bool
+}
+
+// isAtCommit reports whether one of Flux's revisions, such as main@sha1:3f2a9c1, is at a commit or a digest.
+func isAtCommit(revision, commit string) bool { return strings.HasSuffix(revision, commit) }
+
+// expectCommit returns the health of a source that has to be at a commit, unless commit is empty. refetched is true if Flux
+// has fetched the source since that commit has been wanted.
+func (h sourceHealth) expectCommit(commit string, refetched bool) sourceHealth {
+	if h.revision == "" || isAtCommit(h.revision, commit) {
+		return h
+	}
+	if refetched && h.ready.Status == metav1.ConditionTrue {
+		h.ready = metav1.Condition{
+			Status:  metav1.ConditionFalse,
+			Message: "it has fetched " + h.revision + ", and the revision has " + commit + ": move the tag back, or roll the new commit out",
+		}
+	}
+	h.revision, h.outdated, h.wrongCommit = "", true, true
+	return h
 }
 
 // judgeSource returns the health of a source. live is nil if the source is not on the cluster.
@@ -73,6 +101,10 @@ type layerFacts struct {
 	beingRemoved bool
 	// deferred is true if this reconcile has put off writing the layer, so that Flux's status may describe an earlier spec.
 	deferred bool
+	// lacksFiles is true if the layer is held, because the commit at which someone else has pinned its source lacks its files.
+	lacksFiles bool
+	// rereading is true if Flux has yet to apply the layer with a changed Secret.
+	rereading bool
 	// unreadyDependencies are the layer's dependencies that are not Ready.
 	unreadyDependencies []string
 	// previous is the layer's entry in the last reported status, or the zero value.
@@ -116,12 +148,20 @@ func judgeLayer(facts layerFacts, redact func(string) string) layerHealth {
 		waitsForDependencies.message = "it needs " + phrase.List(facts.unreadyDependencies, ", ")
 	}
 	switch {
+	case source.pinOutdated:
+		// Until the pin moves, the source may well fail to find the pinned commit in its new ref.
+		return layerHealth{state: v1alpha1.LayerWaiting, message: fmt.Sprintf(
+			"%s is still pinned at %s, until %s moves it to the declared ref", source.name, source.pin.commit, source.pin.mover())}
 	case source.ready.Status == metav1.ConditionFalse:
 		return layerHealth{state: v1alpha1.LayerFailed, message: source.name + ": " + redact(source.ready.Message)}
 	case source.revision == "":
 		return layerHealth{state: v1alpha1.LayerWaiting, message: source.name + " has not been fetched"}
 	case facts.beingRemoved:
 		return layerHealth{state: v1alpha1.LayerWaiting, message: "its Kustomization is being deleted, and will then be created again"}
+	case facts.lacksFiles:
+		return layerHealth{state: v1alpha1.LayerWaiting, message: fmt.Sprintf(
+			"%s is pinned at %s, which lacks the layer's path or one of its files, until %s moves it to a commit that has them",
+			source.name, source.pin.commit, source.pin.mover())}
 	case live == nil || facts.deferred:
 		return waitsForDependencies
 	case live.Spec.Suspend:
@@ -131,7 +171,9 @@ func judgeLayer(facts layerFacts, redact func(string) string) layerHealth {
 	ready := flux.Ready(live.Status.Conditions, live.Generation)
 	applied := live.Status.ObservedGeneration == live.Generation && live.Status.LastAppliedRevision == source.revision
 	switch {
-	case applied && ready.Status == metav1.ConditionTrue:
+	case facts.rereading && len(facts.unreadyDependencies) == 0:
+		return layerHealth{state: v1alpha1.LayerProgressing}
+	case applied && !facts.rereading && ready.Status == metav1.ConditionTrue:
 		return layerHealth{state: v1alpha1.LayerReady}
 	case len(facts.unreadyDependencies) > 0:
 		return waitsForDependencies

@@ -1,8 +1,6 @@
 package blueprint
 
 import (
-	"cmp"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -11,26 +9,9 @@ import (
 
 // SecretNames returns the names of all hub Secrets that a Blueprint reads, in order and each once.
 func SecretNames(spec v1alpha1.BlueprintSpec) []string {
-	var refs []*v1alpha1.SecretReference
-	for _, source := range spec.Sources {
-		refs = append(refs, source.SecretRef, source.CertSecretRef)
-		if source.Verify != nil {
-			refs = append(refs, source.Verify.SecretRef, source.Verify.TrustedRootSecretRef)
-		}
-	}
-	for _, layer := range spec.Kustomizations {
-		if layer.Decryption != nil {
-			refs = append(refs, layer.Decryption.SecretRef)
-		}
-	}
-	for _, placed := range spec.Secrets {
-		refs = append(refs, cmp.Or(placed.SecretRef, &v1alpha1.SecretReference{Name: v1alpha1.ObjectName(placed.Name)}))
-	}
 	names := sets.New[string]()
-	for _, ref := range refs {
-		if ref != nil {
-			names.Insert(string(ref.Name))
-		}
+	for _, secret := range declaredSecrets(spec) {
+		names.Insert(secret.original)
 	}
 	return sets.List(names)
 }

@@ -46,19 +46,22 @@ func planInstall(ctx context.Context, seen platformSnapshot) (installPlan, error
 	}
 	prunes := upgradeTracker{desired: seen.desired, marker: seen.marker.state, live: live}.prunes(stale)
 	upgrade := detectUpgrade(seen.marker.state, seen.desired.sourceRecords(), prunes, seen.marker.inherited())
+	if seen.desired.isRolledBack() {
+		upgrade = detectRollback(seen.marker.state, seen.desired.sourceRecords(), prunes)
+	}
 	return installPlan{live: live, claimed: claimed, stale: stale, upgrade: upgrade}, nil
 }
 
 // reconcileInstall brings the cluster closer to the Blueprint. It has finished once all layers are Ready, and all that
-// is no longer declared is gone. While an upgrade waits for approval, nothing is written.
+// is no longer declared is gone. While an upgrade waits for approval, nothing is written. A rollback waits only before it prunes.
 func reconcileInstall(ctx context.Context, seen platformSnapshot, status *v1alpha1.BlueprintStatus) (stepResult, error) {
 	plan, err := planInstall(ctx, seen)
 	if err != nil {
 		return stepResult{}, err
 	}
 	status.Upgrade = plan.upgrade
-	status.LastAppliedVersion = describeSources(seen.marker.state.Applied)
-	if needsApproval(plan.upgrade, seen.desired.spec.ApprovedUpgrade) {
+	status.LastAppliedVersion = seen.desired.runningVersion(seen.marker.state, plan.claimed)
+	if needsApproval(plan.upgrade, seen.desired.spec.ApprovedUpgrade) && !seen.desired.isRolledBack() {
 		status.Deadline = nil
 		status.Layers = nil
 		for _, name := range plan.live.installOrder(seen.marker.state.Needed) {
@@ -72,7 +75,7 @@ func reconcileInstall(ctx context.Context, seen platformSnapshot, status *v1alph
 	return newInstaller(seen, plan.live).run(ctx, plan, status)
 }
 
-// installer carries out an installPlan that needs no further approval. A first install, an upgrade and an edit that keeps the sources
+// installer carries out an installPlan that may begin. A first install, an upgrade and an edit that keeps the sources
 // all take the same steps: save the target, apply, wait for the layers, prune, save the result.
 type installer struct {
 	desired *DesiredPlatform
@@ -120,6 +123,9 @@ func (in installer) run(ctx context.Context, plan installPlan, status *v1alpha1.
 		return result, err
 	}
 	in.tracker.layersReady()
+	if needsApproval(status.Upgrade, in.desired.spec.ApprovedUpgrade) {
+		return stepResult{}, in.stopBeforePruning(ctx, status)
+	}
 
 	result, err = in.remover.removeLayers(ctx, in.tracker.undeclaredLayers(), status)
 	if err != nil || result.waiting() {
@@ -135,8 +141,20 @@ func (in installer) run(ctx context.Context, plan installPlan, status *v1alpha1.
 		return stepResult{}, err
 	}
 	status.Upgrade = nil
-	status.LastAppliedVersion = describeSources(in.marker.state.Applied)
+	status.LastAppliedVersion = in.desired.runningVersion(in.marker.state, plan.claimed)
 	return stepResult{}, nil
+}
+
+// stopBeforePruning records that a rollback has restored the declared layers, and returns the request to approve the rest.
+func (in installer) stopBeforePruning(ctx context.Context, status *v1alpha1.BlueprintStatus) error {
+	in.marker.state.Applied = in.desired.sourceRecords()
+	if err := in.marker.save(ctx); err != nil {
+		return err
+	}
+	status.LastAppliedVersion = describeSources(in.marker.state.Applied)
+	return problem.New(v1alpha1.ApprovalRequiredReason,
+		"the cluster is back at %s, and keeps %s from the newer revision: set spec.approvedUpgrade to %q to prune that",
+		phrase.Line(status.Upgrade.To), phrase.List(status.Upgrade.Prunes, ", "), status.Upgrade.Approval)
 }
 
 // waitForNodes has finished once every node in spec.waitForNodes is Ready.
@@ -195,5 +213,9 @@ func (in installer) apply(ctx context.Context, plan installPlan, status *v1alpha
 	for _, name := range in.tracker.undeclaredLayers() {
 		setLayerStatusLast(status, plan.live.statusOf(name, v1alpha1.LayerRetired, ""))
 	}
-	return outcome.forInstall()
+	result, err := outcome.forInstall()
+	if err != nil || result.waiting() {
+		return result, err
+	}
+	return in.applier.layers.checkObjects(ctx, status)
 }

@@ -1,11 +1,12 @@
 package blueprint
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -23,20 +24,18 @@ const maxFluxObjectsRead = 20
 
 // layerApplier writes, suspends and resumes the layers' Kustomizations, and reports their health.
 type layerApplier struct {
+	desired  *DesiredPlatform
 	cluster  *apply.InventoryClient
 	live     liveLayers
-	marker   *platformMarker
+	marker   *markerStore
 	redactor *messageRedactor
-	// namespace holds the Kustomizations.
-	namespace string
 	// request is the value of the Blueprint's reconcile request annotation.
 	request string
 }
 
 func newLayerApplier(seen platformSnapshot, live liveLayers) layerApplier {
 	return layerApplier{
-		cluster: seen.cluster, live: live, marker: seen.marker.state, redactor: seen.redactor,
-		namespace: seen.desired.namespace, request: seen.request,
+		desired: seen.desired, cluster: seen.cluster, live: live, marker: seen.marker, redactor: seen.redactor, request: seen.request,
 	}
 }
 
@@ -44,10 +43,9 @@ func newLayerApplier(seen platformSnapshot, live liveLayers) layerApplier {
 func (a layerApplier) suspendBeforeSourcesChange(ctx context.Context, claimed claimedObjects) error {
 	for _, name := range slices.Sorted(maps.Keys(a.live)) {
 		layer := a.live[name]
-		_, declared := claimed.layers[name]
-		source, sourceDeclared := claimed.sources[layer.Spec.SourceRef.Name]
-		sourceChanges := a.marker.Target != nil && sourceDeclared && source.Live() != nil && source.NeedsApply()
-		if !mustSuspend(layer, a.marker, declared, sourceChanges) {
+		claim, declared := claimed.layers[name]
+		sourceChanges := a.changeOf(layer.Spec.SourceRef.Name, claimed).affects(declared && claim.NeedsApply())
+		if !mustSuspend(layer, a.marker.state, declared, sourceChanges) {
 			continue
 		}
 		suspend := manifest.Fields{
@@ -59,6 +57,86 @@ func (a layerApplier) suspendBeforeSourcesChange(ctx context.Context, claimed cl
 		}
 	}
 	return nil
+}
+
+// sourceChange says how the content of a source is about to change.
+type sourceChange int
+
+const (
+	sourceStays sourceChange = iota
+	// sourceAdvances is for a new commit, which the layers that stay as they are may apply as it comes.
+	sourceAdvances
+	// sourceSwitches is for an upgrade, and for a tag whose commit has to be checked before any layer applies it.
+	sourceSwitches
+)
+
+// affects reports whether a layer has to wait until its source has changed.
+func (c sourceChange) affects(layerChanges bool) bool {
+	return c == sourceSwitches || c == sourceAdvances && layerChanges
+}
+
+// changeOf returns how the named source is about to change.
+func (a layerApplier) changeOf(name string, claimed claimedObjects) sourceChange {
+	claim, declared := claimed.sources[name]
+	if !declared || claim.Live() == nil {
+		return sourceStays
+	}
+	source, live := a.desired.source(v1alpha1.LayerName(name)), claim.Live()
+	pin, commit := a.desired.foreignPinOf(source, live), a.desired.expectedCommit(source)
+	moves := !isAtCommit(manifest.Get[string](live.Object, "status", "artifact", "revision"), commit)
+	byTag := a.desired.resolvedTag(source) != "" && (verifiesTag(source) || needsTagName(live, commit))
+	switch {
+	case a.pinIsOutdated(source, pin):
+		// The pin may stay for days, so the layers that stay as they are go on correcting drift.
+		return sourceAdvances
+	case pin.commit != "":
+		return sourceStays
+	case a.marker.state.Target != nil && claim.NeedsApply() || moves && byTag:
+		return sourceSwitches
+	case moves:
+		return sourceAdvances
+	default:
+		return sourceStays
+	}
+}
+
+func (a layerApplier) pinIsOutdated(source v1alpha1.BlueprintSource, pin foreignPin) bool {
+	return pin.isOutdated(followedRef(source.URL, source.Ref), a.marker.state.EarlierPins[source.Name])
+}
+
+// checkSources returns the health of each source by its name, and asks Flux to fetch the sources that must not wait for
+// their interval.
+func (a layerApplier) checkSources(ctx context.Context, claimed claimedObjects) (map[string]sourceHealth, error) {
+	sources := map[string]sourceHealth{}
+	for _, source := range a.desired.spec.Sources {
+		claim := claimed.sources[source.Name]
+		live, commit := claim.Live(), a.desired.expectedCommit(source)
+		health, err := judgeSource(claim.ID(), live)
+		if err != nil {
+			return nil, err
+		}
+		if live == nil {
+			sources[source.Name] = health
+			continue
+		}
+		health = health.expectCommit(commit, hasRefetched(live, commit))
+		health.byTag = live.GetAnnotations()[tagCommitAnnotation] != ""
+		health.pin = a.desired.foreignPinOf(source, live)
+		health.pinOutdated = a.pinIsOutdated(source, health.pin)
+
+		token := a.desired.refetchToken(source, health, a.request, time.Now())
+		if owed := a.marker.state.owedRequest(live); owed != "" {
+			// What Flux has reported so far is no evidence that the new Secret works.
+			token = owed
+			health.ready = metav1.Condition{Status: metav1.ConditionUnknown}
+			health.revision, health.outdated = "", true
+		}
+		if err := requestReconcile(ctx, a.cluster, live, token); err != nil {
+			return nil, err
+		}
+		sources[source.Name] = health
+	}
+	return sources, nil
 }
 
 // mustSuspend reports whether a layer has to stop following its source, because the layer is to be pruned or an upgrade is
@@ -80,34 +158,40 @@ func isBeingRemoved(layer liveLayer, marker *platformMarker) bool {
 func (a layerApplier) applyAll(
 	ctx context.Context, claimed claimedObjects, layers []declaredLayer, goal sets.Set[string], status *v1alpha1.BlueprintStatus,
 ) (stepResult, error) {
+	sources, err := a.checkSources(ctx, claimed)
+	if err != nil {
+		return stepResult{}, err
+	}
 	var statuses []v1alpha1.LayerStatus
 	required := withDependencies(goal, layers)
 	deferred := sets.New[string]()
 	ready := sets.New[string]()
+	waitsForPin := false
 	for _, layer := range layers {
-		name := layer.name()
-		sourceClaim := claimed.sources[string(layer.Source)]
-		source, err := judgeSource(sourceClaim.ID(), sourceClaim.Live())
-		if err != nil {
-			return stepResult{}, err
-		}
+		name, source := layer.name(), sources[string(layer.Source)]
 		// A layer is not written until its source has fetched the new revision, and its earlier Kustomization is gone.
-		// Nor are the layers that depend on it.
-		beingRemoved := a.live.has(name) && isBeingRemoved(a.live[name], a.marker)
-		if source.outdated || beingRemoved || deferred.HasAny(layer.dependencies()...) {
+		// Nor are the layers that depend on it. An outdated pin is no such wait, because it may last for days.
+		beingRemoved := a.live.has(name) && isBeingRemoved(a.live[name], a.marker.state)
+		if source.outdated && !source.pinOutdated || beingRemoved || deferred.HasAny(layer.dependencies()...) {
 			deferred.Insert(name)
 		}
+		held := false
 		if claim, isClaimed := claimed.layers[name]; isClaimed && !deferred.Has(name) {
-			if err := a.write(ctx, claim); err != nil {
+			held, err = a.writeOrHold(ctx, layer, claim, source)
+			if err != nil {
 				return stepResult{}, err
 			}
 		}
+		waitsForPin = waitsForPin || held || source.pinOutdated
 
+		owed := a.marker.state.owedRequest(a.live[name].raw)
 		facts := layerFacts{
 			source:              source,
 			live:                a.live[name].Kustomization,
-			beingRemoved:        a.live.has(name) && isBeingRemoved(a.live[name], a.marker),
+			beingRemoved:        a.live.has(name) && isBeingRemoved(a.live[name], a.marker.state),
 			deferred:            deferred.Has(name),
+			lacksFiles:          held && !source.pinOutdated,
+			rereading:           owed != "",
 			unreadyDependencies: slices.DeleteFunc(layer.dependencies(), ready.Has),
 			previous:            findLayerStatus(status.Layers, name),
 		}
@@ -117,15 +201,52 @@ func (a layerApplier) applyAll(
 			ready.Insert(name)
 		}
 
-		canRun := !facts.deferred && len(facts.unreadyDependencies) == 0 && entry.State != v1alpha1.LayerSuspended
+		canRun := !facts.deferred && len(facts.unreadyDependencies) == 0 && a.live.has(name) && !a.live[name].Spec.Suspend
 		if required.Has(name) && canRun {
-			if err := a.requestRetry(ctx, layer, source); err != nil {
+			token := cmp.Or(owed, retryToken(layer, a.live, source, a.request))
+			if err := requestReconcile(ctx, a.cluster, a.live[name].raw, token); err != nil {
 				return stepResult{}, err
 			}
 		}
 	}
 	status.Layers = statuses
-	return summarizeLayers(statuses, goal, required, a.namespace)
+	result, err := summarizeLayers(statuses, goal, required, a.desired.namespace)
+	result.untimed = waitsForPin && result.waiting()
+	return result, err
+}
+
+// writeOrHold writes a layer. If the layer has to wait for someone else to move its source's pin, it is written suspended,
+// because a failing Kustomization would keep a Wavefront from moving the pin.
+func (a layerApplier) writeOrHold(ctx context.Context, layer declaredLayer, claim apply.Claim, source sourceHealth) (held bool, _ error) {
+	live := a.live[layer.name()].Kustomization
+	suspendedByPerson := live != nil && live.Spec.Suspend && live.Annotations[suspendedByHubAnnotation] == ""
+	switch {
+	case source.pin.commit == "" || suspendedByPerson:
+	case source.pinOutdated:
+		held = claim.NeedsApply()
+	default:
+		inputs := digest([]string{source.pin.commit, a.request, digest(a.desired.layerObject(layer))})
+		before := a.marker.state.Trials[layer.name()]
+		var trial layerTrial
+		trial, held = nextTrial(before, inputs, live, claim.NeedsApply())
+		if trial != before {
+			setEntry(&a.marker.state.Trials, layer.name(), trial)
+			if err := a.marker.save(ctx); err != nil {
+				return false, err
+			}
+		}
+	}
+	if !held {
+		return false, a.write(ctx, claim)
+	}
+	claim, err := a.cluster.Claim(ctx, a.desired.heldLayerObject(layer))
+	if err == nil {
+		err = a.cluster.Apply(ctx, claim)
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, a.live.update(claim.Live())
 }
 
 // withDependencies returns the named layers and all that they depend on, directly or not. layers must be in dependency order.
@@ -185,7 +306,7 @@ func (a layerApplier) statusOf(ctx context.Context, layer declaredLayer, facts l
 // findFailedFluxObject returns the name and the message of a failed HelmRelease, or other Flux object, in a layer, or "".
 // The Kustomization's own message at best names such an object, and does not say why it has failed.
 func (a layerApplier) findFailedFluxObject(ctx context.Context, layer liveLayer) string {
-	refs := slices.DeleteFunc(layer.inventory(), func(ref apply.Ref) bool { return !strings.HasSuffix(ref.Group, ".toolkit.fluxcd.io") })
+	refs := slices.DeleteFunc(layer.inventory(), func(ref apply.Ref) bool { return !isFluxObject(ref.ResourceID) })
 	for _, ref := range refs[:min(len(refs), maxFluxObjectsRead)] {
 		// The cause only adds to a message, so an object that cannot be read is skipped.
 		live, _ := a.cluster.Get(ctx, ref)
@@ -201,16 +322,6 @@ func (a layerApplier) findFailedFluxObject(ctx context.Context, layer liveLayer)
 		}
 	}
 	return ""
-}
-
-// requestRetry asks Flux to reconcile a layer now, if retryToken has a value that the layer has not been given yet.
-func (a layerApplier) requestRetry(ctx context.Context, layer declaredLayer, source sourceHealth) error {
-	token := retryToken(layer, a.live, source, a.request)
-	if token == "" || a.live[layer.name()].Annotations[meta.ReconcileRequestAnnotation] == token {
-		return nil
-	}
-	annotate := manifest.Fields{"metadata": manifest.Fields{"annotations": manifest.Fields{meta.ReconcileRequestAnnotation: token}}}
-	return a.live.patch(ctx, a.cluster, a.live[layer.name()], annotate)
 }
 
 // retryToken returns the value of Flux's reconcile request annotation for a layer whose Ready is False although its source

@@ -50,10 +50,15 @@ func (l liveLayer) inventory() []apply.Ref {
 	return refs
 }
 
+// orphansObjects reports whether deleting the layer leaves all of its objects.
+func (l liveLayer) orphansObjects() bool {
+	return l.GetDeletionPolicy() == kustomizev1.DeletionPolicyOrphan
+}
+
 // pruneCandidates returns the objects that deleting the layer may prune. A layer that orphans its objects has none.
 // isPrunedWithLayer decides for each candidate.
 func (l liveLayer) pruneCandidates() []apply.Ref {
-	if l.GetDeletionPolicy() == kustomizev1.DeletionPolicyOrphan {
+	if l.orphansObjects() {
 		return nil
 	}
 	return l.inventory()

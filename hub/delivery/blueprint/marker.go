@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/sourceref"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/apply"
 )
@@ -30,6 +31,13 @@ type platformMarker struct {
 	Target []sourceRecord `json:"target,omitempty"`
 	// Approved names the objects that the upgrade to Target may prune.
 	Approved []string `json:"approved,omitempty"`
+	// Resolved says what the refs of the most recent sources stand for in the Blueprint's revision, for a dry run to assume.
+	Resolved []v1alpha1.ResolvedSource `json:"resolved,omitempty"`
+
+	// EarlierPins maps a source to the foreign pin that it had when its URL or ref changed.
+	EarlierPins map[string]earlierPin `json:"earlierPins,omitempty"`
+	// Trials has the new and changed layers of the sources with a foreign pin, until all layers are Ready.
+	Trials map[string]layerTrial `json:"trials,omitempty"`
 
 	// Secrets maps each Secret on the spoke to a digest of the content that its workloads are known to use, or to restartPending.
 	Secrets map[string]string `json:"secrets,omitempty"`
@@ -37,6 +45,10 @@ type platformMarker struct {
 	Key string `json:"key,omitempty"`
 	// Former recognises values that the Secrets had earlier, because a message on the spoke may be older than a rotation.
 	Former []formerValue `json:"former,omitempty"`
+	// Bindings say which hosts the sources' credentials have been placed for, from the oldest to those in use.
+	Bindings []sourceref.Binding `json:"bindings,omitempty"`
+	// Rereads maps each source and layer whose Secret has changed to the reconcile request that makes Flux read the Secret.
+	Rereads map[string]string `json:"rereads,omitempty"`
 
 	// Departing are the objects of the layers that depend on a layer that is to be pruned. If the new revision drops such an
 	// object, Flux deletes it without waiting, but its finalizer may still need the layer that is to be pruned.
@@ -69,12 +81,25 @@ type layerRemoval struct {
 	Objects []apply.Ref `json:"objects,omitempty"`
 }
 
+// setEntry sets a key in one of the marker's maps, which are nil while they are empty.
+func setEntry[V any](entries *map[string]V, key string, value V) {
+	if *entries == nil {
+		*entries = map[string]V{}
+	}
+	(*entries)[key] = value
+}
+
+// latestSources returns the sources of the most recent install or upgrade, finished or not.
+func (m *platformMarker) latestSources() []sourceRecord {
+	if m.Target != nil {
+		return m.Target
+	}
+	return m.Applied
+}
+
 // hasBegun reports whether the most recent install or upgrade, finished or not, was to these sources.
 func (m *platformMarker) hasBegun(sources []sourceRecord) bool {
-	if m.Target != nil {
-		return digest(m.Target) == digest(sources)
-	}
-	return digest(m.Applied) == digest(sources)
+	return digest(m.latestSources()) == digest(sources)
 }
 
 func (m *platformMarker) isRemoving(layer string) bool {

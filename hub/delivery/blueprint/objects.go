@@ -58,7 +58,7 @@ const (
 	configMapsVariable = "TIDEWAY_CONFIGMAPS"
 )
 
-// fluxRetryInterval is how soon Flux retries a failed layer. It is well above pollSchedule.Max, because Flux drops the
+// fluxRetryInterval is how soon Flux retries a failed layer by default. It is well above pollSchedule.Max, because Flux drops the
 // cause of a failure from the status when it retries, and a reconcile has to see the cause first.
 const fluxRetryInterval = 30 * time.Second
 
@@ -74,13 +74,6 @@ func (d *DesiredPlatform) layerRef(name string) apply.Ref { return refTo(layerKi
 func (d *DesiredPlatform) sourceRef(source v1alpha1.BlueprintSource) apply.Ref {
 	return refTo(sourceKind(source), d.namespace, source.Name)
 }
-
-func (d *DesiredPlatform) credentialsRef(source v1alpha1.BlueprintSource) apply.Ref {
-	return refTo(secretKind, d.namespace, credentialsName(source.Name))
-}
-
-// credentialsName returns the name that a source's Secret has on the spoke.
-func credentialsName(source string) string { return source + "-credentials" }
 
 func sourceKind(source v1alpha1.BlueprintSource) schema.GroupVersionKind {
 	if strings.HasPrefix(source.URL, sourcev1.OCIRepositoryPrefix) {
@@ -122,29 +115,6 @@ func (d *DesiredPlatform) object(kind schema.GroupVersionKind, namespace, name s
 	return object
 }
 
-// sourceObject returns the GitRepository or the OCIRepository for a source.
-func (d *DesiredPlatform) sourceObject(source v1alpha1.BlueprintSource) *unstructured.Unstructured {
-	metadata := metav1.ObjectMeta{Labels: source.Labels}
-	interval := metav1.Duration{Duration: source.Interval.Duration()}
-	var credentials *meta.LocalObjectReference
-	if source.SecretRef != nil {
-		credentials = &meta.LocalObjectReference{Name: credentialsName(source.Name)}
-	}
-	ref := source.Ref
-	if sourceKind(source) == ociKind {
-		spec := sourcev1.OCIRepositorySpec{URL: source.URL, SecretRef: credentials, Interval: interval, Insecure: source.Insecure}
-		if ref != (v1alpha1.SourceRef{}) {
-			spec.Reference = &sourcev1.OCIRepositoryRef{Tag: ref.Tag, SemVer: ref.SemVer, Digest: ref.Digest}
-		}
-		return d.object(ociKind, d.namespace, source.Name, &sourcev1.OCIRepository{ObjectMeta: metadata, Spec: spec})
-	}
-	spec := sourcev1.GitRepositorySpec{URL: source.URL, SecretRef: credentials, Interval: interval}
-	if ref != (v1alpha1.SourceRef{}) {
-		spec.Reference = &sourcev1.GitRepositoryRef{Branch: ref.Branch, Tag: ref.Tag, SemVer: ref.SemVer, Name: ref.Name, Commit: ref.Commit}
-	}
-	return d.object(gitKind, d.namespace, source.Name, &sourcev1.GitRepository{ObjectMeta: metadata, Spec: spec})
-}
-
 // layerObject returns the Kustomization for a layer.
 func (d *DesiredPlatform) layerObject(layer declaredLayer) *unstructured.Unstructured {
 	source := d.source(layer.Source)
@@ -156,18 +126,30 @@ func (d *DesiredPlatform) layerObject(layer declaredLayer) *unstructured.Unstruc
 		Interval:           metav1.Duration{Duration: cmp.Or(layer.Interval, defaultInterval).Duration()},
 		RetryInterval:      &metav1.Duration{Duration: fluxRetryInterval},
 		Timeout:            &metav1.Duration{Duration: layer.timeout()},
-		Prune:              true,
+		Prune:              layer.prunes(),
 		DeletionPolicy:     kustomizev1.DeletionPolicyWaitForTermination,
-		// A hook is always waited for, or the teardown would remove it before its work is done.
-		Wait:           layer.Wait == nil || *layer.Wait || layer.DestroyOnly,
-		Force:          layer.Force,
-		CommonMetadata: &kustomizev1.CommonMetadata{Labels: d.ownerLabels()},
-		PostBuild:      d.postBuild(layer),
+		Wait:               layer.fluxWaits(),
+		Force:              layer.Force,
+		CommonMetadata:     &kustomizev1.CommonMetadata{Labels: d.ownerLabels()},
+		PostBuild:          d.postBuild(layer),
 	}
-	if layer.holdsCRDs {
-		// Deleting a CRD would delete every object of its kind, whoever owns the object.
-		spec.Prune = false
+	if !layer.prunes() {
 		spec.DeletionPolicy = kustomizev1.DeletionPolicyOrphan
+	}
+	if layer.RetryInterval != "" {
+		spec.RetryInterval.Duration = layer.RetryInterval.Duration()
+	}
+	if decryption := layer.Decryption; decryption != nil {
+		spec.Decryption = &kustomizev1.Decryption{
+			Provider:           decryption.Provider,
+			SecretRef:          copyReference(decryption.SecretRef, decryptionName(layer.name())),
+			ServiceAccountName: string(decryption.ServiceAccountName),
+		}
+	}
+	for _, check := range layer.HealthChecks {
+		spec.HealthChecks = append(spec.HealthChecks, meta.NamespacedObjectKindReference{
+			APIVersion: check.APIVersion, Kind: check.Kind, Name: check.Name, Namespace: string(check.Namespace),
+		})
 	}
 	for _, name := range layer.dependencies() {
 		spec.DependsOn = append(spec.DependsOn, kustomizev1.DependencyReference{Name: name})
@@ -189,6 +171,15 @@ func (d *DesiredPlatform) layerObject(layer declaredLayer) *unstructured.Unstruc
 		metadata.Annotations = map[string]string{keptAnnotation: "true"}
 	}
 	return d.object(layerKind, d.namespace, layer.name(), &kustomizev1.Kustomization{ObjectMeta: metadata, Spec: spec})
+}
+
+// heldLayerObject returns the Kustomization for a layer that waits for a pin to move. It is suspended, so it cannot fail, and
+// yet shows a Wavefront the dependencies that the layer will have.
+func (d *DesiredPlatform) heldLayerObject(layer declaredLayer) *unstructured.Unstructured {
+	object := d.layerObject(layer)
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{suspendedByHubAnnotation: "true"}))
+	utilruntime.Must(unstructured.SetNestedField(object.Object, true, "spec", "suspend"))
+	return object
 }
 
 // postBuild returns a layer's variable substitution. It returns nil for a layer without variables, so that Flux leaves

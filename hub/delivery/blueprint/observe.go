@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/sourceref"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/apply"
 )
@@ -66,6 +67,8 @@ type claimedObjects struct {
 	configMaps []apply.Claim
 	// secrets includes the copies that cannot be placed now, which have no claim.
 	secrets []*secretCopy
+	// bindings are what the marker has to hold before the Secrets are placed.
+	bindings []sourceref.Binding
 }
 
 // ids returns the identities of all the objects. A Secret whose original is missing counts too, so its copy is not pruned.
@@ -86,17 +89,19 @@ type objectClaimer struct {
 	cluster  *apply.InventoryClient
 	secrets  []*secretCopy
 	redactor *messageRedactor
+	binder   credentialBinder
 }
 
 func newObjectClaimer(seen platformSnapshot) objectClaimer {
-	return objectClaimer{desired: seen.desired, cluster: seen.cluster, secrets: seen.secrets, redactor: seen.redactor}
+	binder := credentialBinder{sources: newSourceApplier(seen), marker: seen.marker.state, digester: seen.digester}
+	return objectClaimer{desired: seen.desired, cluster: seen.cluster, secrets: seen.secrets, redactor: seen.redactor, binder: binder}
 }
 
 // claimAll claims the given layers, and all of the Blueprint's sources, ConfigMaps and Secrets.
 func (c objectClaimer) claimAll(ctx context.Context, layers []declaredLayer) (claimedObjects, error) {
 	claimed := claimedObjects{sources: map[string]apply.Claim{}, layers: map[string]apply.Claim{}, secrets: c.secrets}
 	for _, source := range c.desired.spec.Sources {
-		claim, err := c.claim(ctx, c.desired.sourceObject(source))
+		claim, err := c.claimSource(ctx, source)
 		if err != nil {
 			return claimedObjects{}, err
 		}
@@ -117,7 +122,21 @@ func (c objectClaimer) claimAll(ctx context.Context, layers []declaredLayer) (cl
 		}
 		claimed.configMaps = append(claimed.configMaps, claim)
 	}
-	return claimed, c.claimSecrets(ctx)
+	if err := c.claimSecrets(ctx); err != nil {
+		return claimedObjects{}, err
+	}
+	bindings, err := c.binder.bindAll(ctx, claimed)
+	claimed.bindings = bindings
+	return claimed, err
+}
+
+// claimSource claims a source in the form that Flux can fetch.
+func (c objectClaimer) claimSource(ctx context.Context, source v1alpha1.BlueprintSource) (apply.Claim, error) {
+	claim, err := c.claim(ctx, c.desired.sourceObject(source))
+	if err != nil || c.desired.resolvedTag(source) == "" || !needsTagName(claim.Live(), c.desired.expectedCommit(source)) {
+		return claim, err
+	}
+	return c.claim(ctx, c.desired.sourceObjectByTag(source))
 }
 
 // claimSecrets claims each copy, and tells the redactor the values that the copy has on the spoke.

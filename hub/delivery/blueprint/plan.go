@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -54,8 +55,11 @@ func (d *DesiredPlatform) Plan(ctx context.Context, hub client.Reader, connectio
 	if err != nil {
 		return PlatformDryRun{}, err
 	}
+	if d.spec.ClusterSelector != nil {
+		seen.desired = d.assumingResolved(seen.marker.state)
+	}
 	dryRun := PlatformDryRun{Version: describeSources(d.sourceRecords()), Hide: seen.redactor.values.Hide}
-	runner := dryRunner{desired: d, cluster: seen.cluster, marker: seen.marker.state}
+	runner := dryRunner{desired: seen.desired, cluster: seen.cluster, marker: seen.marker.state}
 	if destroy {
 		if seen.marker.inherited() {
 			return dryRun, nil
@@ -77,6 +81,21 @@ func (d *DesiredPlatform) Plan(ctx context.Context, hub client.Reader, connectio
 	}
 	dryRun.Steps, err = runner.installSteps(ctx, plan)
 	return dryRun, err
+}
+
+// assumingResolved returns a fleet Blueprint as if each source that keeps its URL and ref stayed at the commit that the
+// cluster's revision has for it. A dry run asks no Git host and no registry.
+func (d *DesiredPlatform) assumingResolved(marker *platformMarker) *DesiredPlatform {
+	assumed := *d
+	for _, resolved := range marker.Resolved {
+		isSource := func(record sourceRecord) bool { return record.Name == resolved.Name }
+		before, after := marker.latestSources(), d.sourceRecords()
+		i, j := slices.IndexFunc(before, isSource), slices.IndexFunc(after, isSource)
+		if i >= 0 && j >= 0 && before[i].URL == after[j].URL && before[i].Ref == after[j].Ref {
+			assumed.resolved = append(assumed.resolved, resolved)
+		}
+	}
+	return &assumed
 }
 
 // dryRunner lists the steps that the installer or a teardown would take. It shares their decisions, and writes nothing.
@@ -143,6 +162,9 @@ func (r dryRunner) teardownSteps(ctx context.Context, live liveLayers) ([]DryRun
 		for _, hook := range r.desired.hookLayers() {
 			steps = append(steps, layerStep(r.desired.layerRef(hook.name()), RunHook, hook.dependencies()))
 		}
+	}
+	for _, name := range stillPruning(r.desired.layers, live) {
+		live[name].Spec.DeletionPolicy = kustomizev1.DeletionPolicyOrphan
 	}
 	plan := planTeardown(r.desired.layers, live, r.marker)
 	stale, err := findStaleObjects(ctx, r.cluster, r.marker, live, neededByLayers(plan.kept, live, r.desired.namespace))

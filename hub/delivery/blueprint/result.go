@@ -21,6 +21,8 @@ import (
 type stepResult struct {
 	// progress is the message for the status, such as "waiting for layer dns".
 	progress string
+	// untimed is true for a wait that no timeout of a layer bounds, such as the wait for a cluster's wave.
+	untimed bool
 }
 
 // waitingFor returns the result of a step that cannot finish until the described thing has happened.
@@ -54,7 +56,8 @@ func isTransient(err error) bool {
 }
 
 // enforceDeadline passes on a step's result and error, but turns a wait into a failure once it has lasted longer than allowed.
-// The first wait sets status.Deadline. Success or a lasting error clears the deadline, and a transient error leaves it running.
+// The first wait sets status.Deadline. Success or a lasting error clears the deadline, and so does an untimed wait.
+// A transient error leaves the deadline running.
 func enforceDeadline(status *v1alpha1.BlueprintStatus, allowed time.Duration, result stepResult, err error) (stepResult, error) {
 	if isTransient(err) {
 		return stepResult{}, err
@@ -62,6 +65,10 @@ func enforceDeadline(status *v1alpha1.BlueprintStatus, allowed time.Duration, re
 	if err != nil || !result.waiting() {
 		status.Deadline = nil
 		return stepResult{}, err
+	}
+	if result.untimed {
+		status.Deadline = nil
+		return result, nil
 	}
 	if status.Deadline == nil {
 		status.Deadline = new(metav1.NewTime(time.Now().Add(allowed)).Rfc3339Copy())

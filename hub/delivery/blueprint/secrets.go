@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// sourceAnnotation on a Secret names the source whose credentials the Secret holds.
+	// sourceAnnotation on a Secret names the source whose credentials, certificates or keys the Secret holds.
 	sourceAnnotation = "tideway.dev/for-source"
 	// restartPending takes the place of a Secret's digest in the marker while its workloads may have the old or the new content.
 	// It equals no digest, so the restart is repeated until it succeeds, even if the original is changed back meanwhile.
@@ -42,49 +42,16 @@ const (
 // secretCopy is a copy of a hub Secret that the Blueprint wants in one namespace of the spoke.
 type secretCopy struct {
 	ref apply.Ref
-	// want is nil if the original is missing or malformed.
-	want *corev1.Secret
+	// want is nil if the original is missing or malformed, and so is original.
+	want, original *corev1.Secret
+	// sentBy is the source that signs in to its host with the Secret, or nil.
+	sentBy *v1alpha1.BlueprintSource
 	// blocker says why the copy cannot be placed in this reconcile, or is nil.
 	blocker error
 	// claim is set by objectClaimer, and is usable only while blocker is nil.
 	claim apply.Claim
 	// written is true once this reconcile has made sure that the spoke has the wanted content, even if restarting the workloads failed.
 	written bool
-}
-
-// declaredSecret is an entry of spec.secrets, or the credentials of a source.
-type declaredSecret struct {
-	// original is the name on the hub, and name is the name on the spoke.
-	original, name string
-	namespaces     []string
-	// source names the source that the credentials are for, or is "".
-	source string
-}
-
-// declaredSecrets returns the credentials of the sources, and then spec.secrets, with the defaults filled in.
-func (d *DesiredPlatform) declaredSecrets() []declaredSecret {
-	var all []declaredSecret
-	for _, source := range d.spec.Sources {
-		if source.SecretRef != nil {
-			all = append(all, declaredSecret{
-				original: string(source.SecretRef.Name), name: credentialsName(source.Name), namespaces: []string{d.namespace}, source: source.Name,
-			})
-		}
-	}
-	for _, placed := range d.spec.Secrets {
-		secret := declaredSecret{original: placed.Name, name: placed.Name}
-		if placed.SecretRef != nil {
-			secret.original = string(placed.SecretRef.Name)
-		}
-		for _, namespace := range placed.Namespaces {
-			secret.namespaces = append(secret.namespaces, string(namespace))
-		}
-		if len(secret.namespaces) == 0 {
-			secret.namespaces = []string{d.namespace}
-		}
-		all = append(all, secret)
-	}
-	return all
 }
 
 // readSecrets reads the originals on the hub, and returns the copies to place and the values that no message may show.
@@ -94,26 +61,33 @@ func readSecrets(ctx context.Context, hub client.Reader, desired *DesiredPlatfor
 		copies []*secretCopy
 		hidden redact.Secrets
 	)
-	for _, secret := range desired.declaredSecrets() {
-		want, values, err := readSecret(ctx, hub, client.ObjectKey{Namespace: desired.owner.Namespace, Name: secret.original})
+	for _, secret := range declaredSecrets(desired.spec) {
+		original, want, err := readSecret(ctx, hub, client.ObjectKey{Namespace: desired.owner.Namespace, Name: secret.original})
 		if isTransient(err) {
 			return nil, nil, err
 		}
-		hidden = append(hidden, values...)
+		if err == nil {
+			hidden = slices.Concat(hidden, secretValues(original), secretValues(want))
+		}
 		if err == nil && secret.source != "" {
 			want.Annotations = map[string]string{sourceAnnotation: secret.source}
 		}
-		for _, namespace := range secret.namespaces {
-			copies = append(copies, &secretCopy{ref: refTo(secretKind, namespace, secret.name), want: want, blocker: err})
+		namespaces := secret.namespaces
+		if len(namespaces) == 0 {
+			namespaces = []v1alpha1.NamespaceName{v1alpha1.NamespaceName(desired.namespace)}
+		}
+		for _, namespace := range namespaces {
+			ref := refTo(secretKind, string(namespace), secret.name)
+			copies = append(copies, &secretCopy{ref: ref, want: want, original: original, sentBy: secret.sentBy, blocker: err})
 		}
 	}
 	return copies, hidden, nil
 }
 
-// readSecret reads one original. It returns what the copies should hold, and the secret values of both the original and the copies.
-func readSecret(ctx context.Context, hub client.Reader, name client.ObjectKey) (want *corev1.Secret, values []string, _ error) {
-	var original corev1.Secret
-	err := hub.Get(ctx, name, &original)
+// readSecret reads one original. It also returns what the copies should hold.
+func readSecret(ctx context.Context, hub client.Reader, name client.ObjectKey) (original, want *corev1.Secret, _ error) {
+	original = &corev1.Secret{}
+	err := hub.Get(ctx, name, original)
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, nil, problem.New(v1alpha1.SecretNotFoundReason, "Secret %s does not exist on the hub: create it", name)
@@ -122,13 +96,14 @@ func readSecret(ctx context.Context, hub client.Reader, name client.ObjectKey) (
 	case err != nil:
 		return nil, nil, problem.New(v1alpha1.SecretNotFoundReason, "cannot read Secret %s on the hub: %s", name, phrase.Cause(err))
 	}
-	want, err = copyContent(&original)
+	want, err = copyContent(original)
 	if err != nil {
 		return nil, nil, problem.New(v1alpha1.SecretMalformedReason, "Secret %s %v", name, err)
 	}
 	// With this label, Flux rebuilds the layers that take variables from the Secret whenever the Secret changes.
 	want.Labels = map[string]string{meta.LabelKeyWatch: meta.LabelValueWatchEnabled}
-	return want, slices.Concat(secretValues(&original), secretValues(want)), nil
+	original.Name = name.Name
+	return original, want, nil
 }
 
 // copyContent returns the type and the data for the copies of a Secret. An original with a .dockerconfigjson, or with a
@@ -196,6 +171,10 @@ type secretPlacer struct {
 // waits for the first namespace that is missing.
 func (p secretPlacer) placeAll(ctx context.Context, claimed claimedObjects) (stepResult, error) {
 	p.marker.state.useKey(p.digester.keyID())
+	p.marker.state.Bindings = claimed.bindings
+	if err := p.marker.save(ctx); err != nil {
+		return stepResult{}, err
+	}
 	var (
 		firstWait stepResult
 		firstErr  error
@@ -263,6 +242,9 @@ func (p secretPlacer) place(ctx context.Context, secret *secretCopy, claimed cla
 	}
 	secret.written = true
 	if restart {
+		for _, reader := range p.sources.desired.readersOf(secret.ref) {
+			setEntry(&marker.Rereads, reader.String(), wantDigest)
+		}
 		if err := restartWorkloads(ctx, p.cluster, secret.ref.ResourceID, wantDigest); err != nil {
 			return err
 		}

@@ -25,15 +25,27 @@ func secretWith(pairs ...string) *corev1.Secret {
 	return secret
 }
 
-func TestDeclaredSecretsGetTheirDefaults(t *testing.T) {
-	desired, err := resolve(t, `{sources: [{name: s, secretRef: {name: git}}, {name: public}],
-		secrets: [{name: plain}, {name: db, secretRef: {name: database}, namespaces: [a, b]}]}`)
+func TestEverySecretThatABlueprintNamesIsCopied(t *testing.T) {
+	desired, err := resolve(t, `{
+		sources: [{name: public}, {name: s, secretRef: {name: git}, certSecretRef: {name: tls},
+			verify: {secretRef: {name: keys}, trustedRootSecretRef: {name: keys}}}],
+		kustomizations: [{name: l, source: s, decryption: {provider: sops, secretRef: {name: age}}}],
+		secrets: [{name: plain}, {name: db, secretRef: {name: database}}]}`)
 	require.NoError(t, err)
-	require.Equal(t, []declaredSecret{
-		{original: "git", name: "s-credentials", namespaces: []string{testNamespace}, source: "s"},
-		{original: "plain", name: "plain", namespaces: []string{testNamespace}},
-		{original: "database", name: "db", namespaces: []string{"a", "b"}},
-	}, desired.declaredSecrets())
+	originals, sent := map[string]string{}, []string{}
+	for _, secret := range declaredSecrets(desired.spec) {
+		originals[secret.name] = secret.original
+		if secret.sentBy != nil {
+			sent = append(sent, secret.name)
+		}
+	}
+	require.Equal(t, map[string]string{
+		"s-credentials": "git", "s-certificates": "tls", "s-verification": "keys", "s-trusted-root": "keys", "l-decryption": "age",
+		"plain": "plain", "db": "database",
+	}, originals)
+	require.Equal(t, []string{"s-credentials", "s-certificates"}, sent)
+	require.Equal(t, []string{"age", "database", "git", "keys", "plain", "tls"}, SecretNames(desired.spec))
+	require.Equal(t, []apply.Ref{desired.layerRef("l")}, desired.readersOf(refTo(secretKind, testNamespace, "l-decryption")))
 }
 
 func TestCopyContent(t *testing.T) {

@@ -22,7 +22,7 @@ func TestRuleWithoutCredentials(t *testing.T) {
 		"so might a source that gains a secretRef":    {live: source("url: new"), want: writeSourceUnlessSecretExists},
 	} {
 		t.Run(name, func(t *testing.T) {
-			require.Equal(t, c.want, ruleWithoutCredentials("new", c.live, c.changesKind))
+			require.Equal(t, c.want, ruleWithoutCredentials("new", "a", c.live, c.changesKind))
 		})
 	}
 }

@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/spoke/apply"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // reconcileTeardown takes the platform down. It has finished once everything is gone that is not to be kept.
@@ -32,11 +34,11 @@ func reconcileTeardown(ctx context.Context, seen platformSnapshot, status *v1alp
 // inventory. That is safe, because an entry is deleted only if the object is annotated as this Blueprint's.
 func findInstalledPlatform(ctx context.Context, seen platformSnapshot) (_ liveLayers, installed bool, _ error) {
 	live, err := readLiveLayers(ctx, seen, true)
-	if seen.marker.exists() || isTransient(err) {
+	if seen.marker.exists() || isTransient(err) || err != nil && seen.desired.wasInstalled {
 		return live, true, err
 	}
 	if err != nil || len(live) == 0 {
-		return nil, false, nil //nolint:nilerr // With no marker, a lasting error such as a missing Flux suggests that nothing was installed.
+		return nil, false, nil //nolint:nilerr // Neither a marker nor the status shows an install, which the lasting error would have stopped too.
 	}
 	for _, source := range seen.desired.spec.Sources {
 		seen.cluster.Track(seen.desired.sourceRef(source))
@@ -86,6 +88,12 @@ func (t teardown) run(ctx context.Context, status *v1alpha1.BlueprintStatus) (st
 		}
 		status.Layers = append(status.Layers, t.live.statusOf(name, state, ""))
 	}
+	for _, name := range stillPruning(t.desired.layers, t.live) {
+		stopPruning := manifest.Fields{"spec": manifest.Fields{"prune": false, "deletionPolicy": kustomizev1.DeletionPolicyOrphan}}
+		if err := t.live.patch(ctx, t.cluster, t.live[name], stopPruning); err != nil {
+			return stepResult{}, err
+		}
+	}
 	result, err = t.remover.removeLayers(ctx, plan.removalOrder, status)
 	if err != nil || result.waiting() {
 		return result, err
@@ -104,6 +112,19 @@ func (t teardown) run(ctx context.Context, status *v1alpha1.BlueprintStatus) (st
 		return stepResult{}, t.orphanKeptLayers(ctx)
 	}
 	return stepResult{}, t.deleteNamespaceAndMarker(ctx)
+}
+
+// stillPruning returns the layers that are declared with prune: false, and whose Kustomizations do not have that yet. A
+// teardown does not apply the spec, but has to heed this part of it.
+func stillPruning(layers []declaredLayer, live liveLayers) []string {
+	var names []string
+	for _, layer := range layers {
+		kustomization, exists := live[layer.name()]
+		if exists && !layer.prunes() && !kustomization.orphansObjects() && kustomization.DeletionTimestamp == nil {
+			names = append(names, layer.name())
+		}
+	}
+	return names
 }
 
 // orphanKeptLayers leaves the marker on the spoke, marked as orphaned, so that a later Blueprint may adopt the kept layers.
@@ -173,7 +194,7 @@ func planTeardown(layers []declaredLayer, live liveLayers, marker *platformMarke
 	return teardownPlan{kept: kept, removalOrder: slices.Concat(hooks, others)}
 }
 
-// neededByLayers returns a test for the objects that the named layers may need: their sources with the credentials, the
+// neededByLayers returns a test for the objects that the named layers may need: their sources with the Secrets of both, the
 // objects in their substituteFrom, and the Secrets and ConfigMaps of every namespace in which they have objects.
 // A HelmRelease or a Kustomization may deploy to any namespace, so a layer with either needs all Secrets and ConfigMaps.
 func neededByLayers(names sets.Set[string], live liveLayers, fluxNamespace string) func(apply.ResourceID) bool {
@@ -184,7 +205,10 @@ func neededByLayers(names sets.Set[string], live liveLayers, fluxNamespace strin
 	for name := range names {
 		layer := live[name]
 		source := layer.Spec.SourceRef
-		referenced.Insert(source.Kind+"/"+source.Name, secretKind.Kind+"/"+credentialsName(source.Name))
+		referenced.Insert(source.Kind + "/" + source.Name)
+		for _, secret := range append(sourceSecretNames(source.Name), decryptionName(name)) {
+			referenced.Insert(secretKind.Kind + "/" + secret)
+		}
 		if layer.Spec.PostBuild != nil {
 			for _, ref := range layer.Spec.PostBuild.SubstituteFrom {
 				referenced.Insert(ref.Kind + "/" + ref.Name)
@@ -242,7 +266,7 @@ var clusterGenerated = sets.New("Event", "Endpoints", "Lease", "ConfigMap/kube-r
 // It is not if a layer prunes the object, if the object has an owner, or if the cluster has generated it.
 func outlivesPlatform(object *unstructured.Unstructured, live liveLayers, namespace string) bool {
 	layer := object.GetLabels()[fluxNameLabel]
-	pruned := live.has(layer) && isPrunedWithLayer(object, layer, namespace)
+	pruned := live.has(layer) && !live[layer].orphansObjects() && isPrunedWithLayer(object, layer, namespace)
 	hasOwner := len(object.GetOwnerReferences()) > 0
 	generated := clusterGenerated.HasAny(object.GetKind(), object.GetKind()+"/"+object.GetName())
 	return !pruned && !hasOwner && !generated

@@ -54,6 +54,20 @@ func detectUpgrade(marker *platformMarker, to []sourceRecord, prunes []string, i
 	if sameSources || firstInstall {
 		return nil
 	}
+	return upgradeStatus(marker, to, prunes, begun)
+}
+
+// detectRollback is detectUpgrade for a cluster that has been taken back. Nobody has edited the layers away, so pruning them
+// needs approval even if the sources stay.
+func detectRollback(marker *platformMarker, to []sourceRecord, prunes []string) *v1alpha1.UpgradeStatus {
+	if len(prunes) == 0 {
+		return detectUpgrade(marker, to, nil, false)
+	}
+	return upgradeStatus(marker, to, prunes, marker.hasBegun(to))
+}
+
+// upgradeStatus describes an upgrade. The approval in the marker counts only for an upgrade that has begun.
+func upgradeStatus(marker *platformMarker, to []sourceRecord, prunes []string, begun bool) *v1alpha1.UpgradeStatus {
 	upgrade := &v1alpha1.UpgradeStatus{To: describeSources(to), Prunes: prunes}
 	approved := begun && sets.New(marker.Approved...).HasAll(prunes...)
 	if len(prunes) > 0 && !approved {
@@ -68,14 +82,18 @@ func needsApproval(upgrade *v1alpha1.UpgradeStatus, approvedUpgrade string) bool
 }
 
 // begin notes where the cluster is going, and what will be needed to prune safely once the layers have changed.
-// upgrade is nil or has been approved. Its approval moves into the marker, so that spec.approvedUpgrade is not needed again.
+// upgrade is nil, is a rollback, or has been approved. An approval moves into the marker, so that spec.approvedUpgrade is not needed again.
 func (u upgradeTracker) begin(upgrade *v1alpha1.UpgradeStatus) {
 	target := u.desired.sourceRecords()
 	if !u.marker.hasBegun(target) {
 		u.marker.Target = target
 		u.marker.Approved = nil
 	}
-	if upgrade != nil && upgrade.Approval != "" {
+	u.marker.Resolved = u.desired.resolved
+	if u.desired.isRolledBack() && needsApproval(upgrade, u.desired.spec.ApprovedUpgrade) {
+		// The rollback stays an unfinished upgrade, so that no later revision prunes its leftovers without approval.
+		u.marker.Target = target
+	} else if upgrade != nil && upgrade.Approval != "" {
 		u.marker.Approved = upgrade.Prunes
 		upgrade.Approval = ""
 	}
@@ -124,11 +142,15 @@ func (u upgradeTracker) recordDroppedDependencies() {
 	u.marker.Needed = needed
 }
 
-// layersReady notes that all declared layers are Ready, and so no longer need the dependencies that they have dropped.
+// layersReady notes that all declared layers are Ready, and so no longer need the dependencies that they have dropped,
+// and wait for no pin and no Secret.
 func (u upgradeTracker) layersReady() {
 	for _, layer := range u.desired.regularLayers() {
 		delete(u.marker.Needed, layer.name())
 	}
+	u.marker.EarlierPins = nil
+	u.marker.Trials = nil
+	u.marker.Rereads = nil
 }
 
 // finish notes that the cluster is at the declared sources, and that all pruning is done.

@@ -145,3 +145,19 @@ func TestFinishLeavesOnlyTheAppliedSources(t *testing.T) {
 	upgradeTracker{desired: declare(t), marker: marker}.finish()
 	require.Equal(t, &platformMarker{Applied: sourcesAt("2")}, marker)
 }
+
+func TestARollbackPrunesOnlyWithApproval(t *testing.T) {
+	prunes := []string{"Kustomization/infra/new"}
+	for why, c := range map[string]struct {
+		marker platformMarker
+		prunes []string
+		waits  bool
+	}{
+		"from other sources":            {marker: platformMarker{Applied: sourcesAt("1"), Target: sourcesAt("2"), Approved: prunes}, prunes: prunes, waits: true},
+		"from a commit of the same ref": {marker: platformMarker{Applied: sourcesAt("1")}, prunes: prunes, waits: true},
+		"once it has been approved":     {marker: platformMarker{Target: sourcesAt("1"), Approved: prunes}, prunes: prunes},
+		"with nothing to prune":         {marker: platformMarker{Applied: sourcesAt("2")}},
+	} {
+		require.Equal(t, c.waits, needsApproval(detectRollback(&c.marker, sourcesAt("1"), c.prunes), ""), why)
+	}
+}
