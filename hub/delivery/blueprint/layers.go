@@ -239,7 +239,7 @@ func (a layerApplier) writeOrHold(ctx context.Context, layer declaredLayer, clai
 	if !held {
 		return false, a.write(ctx, claim)
 	}
-	claim, err := a.cluster.Claim(ctx, a.desired.heldLayerObject(layer))
+	claim, err := a.cluster.Amend(claim, a.desired.heldLayerObject(layer))
 	if err == nil {
 		err = a.cluster.Apply(ctx, claim)
 	}

@@ -136,7 +136,7 @@ func (c objectClaimer) claimSource(ctx context.Context, source v1alpha1.Blueprin
 	if err != nil || c.desired.resolvedTag(source) == "" || !needsTagName(claim.Live(), c.desired.expectedCommit(source)) {
 		return claim, err
 	}
-	return c.claim(ctx, c.desired.sourceObjectByTag(source))
+	return c.cluster.Amend(claim, c.desired.sourceObjectByTag(source))
 }
 
 // claimSecrets claims each copy, and tells the redactor the values that the copy has on the spoke.
