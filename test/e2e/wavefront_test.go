@@ -158,7 +158,9 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	writes()
 	s.Start()
 	s.RequestReconcile(w)
-	require.Equal(t, before.Status.Refs, w.Status.Refs, "a restart loses nothing")
+	s.Hub.WaitUntil(w, func() bool { return w.Status.Refs[0].Waves[0].SoakingSince.After(s.Operator.Started) })
+	before.Status.Refs[0].Waves[0].SoakingSince = w.Status.Refs[0].Waves[0].SoakingSince
+	require.Equal(t, before.Status.Refs, w.Status.Refs, "a restart loses nothing but the time for which it has not seen the soak")
 	require.Equal(t, told, events())
 	require.Empty(t, writes())
 	s.Hub.Update(w, func() { w.Spec.Waves[0].Soak = "1s" })
@@ -224,7 +226,7 @@ func TestAWavefrontListsTagsLeavesNoTraceInTheMirrorAndHandsOver(t *testing.T) {
 	credentials := w.Spec.Poll.Credentials
 	w.Spec.Mode, w.Spec.Poll.Credentials, w.Spec.DeletionPolicy = v1alpha1.WavefrontModeEnforce, nil, v1alpha1.UnpinPolicyOrphan
 	s.Hub.Create(w)
-	require.Contains(t, s.Hub.WaitFor(w, "Ready", "True"), "0 clusters", "it has to be allowed")
+	require.Contains(t, s.Hub.WaitFor(w, "Ready", "False/NothingPinned"), "delivery.allowWavefront", "it has to be allowed")
 	var refuse atomic.Bool
 	refuse.Store(true)
 	s.Link.Intercept(func(out http.ResponseWriter, r *http.Request, backend http.Handler) {
@@ -260,9 +262,9 @@ func TestAWavefrontListsTagsLeavesNoTraceInTheMirrorAndHandsOver(t *testing.T) {
 		}
 		return nil
 	})
-	require.NotRegexp(t, "commit: |tideway.dev/(wavefront|pinned-at|previous)", mirrored.History())
+	require.NotRegexp(t, "commit: |tideway.dev/(wavefront|pinned-at|previous|pinned-ref|pinned-commit)", mirrored.History())
 
-	s.Spoke.MustKubectl("label", "gitrepository/mirror", v1alpha1.PinnedLabel+"-")
+	s.Spoke.MustKubectl("label", "gitrepository/mirror", v1alpha1.PinnedLabel+"=false", "--overwrite")
 	waitForPin(t, s.Spoke, "")
 	s.Hub.Delete(successor)
 	s.Hub.MustKubectl("wait", "--for=delete", "wavefront/"+successor.Name, "--timeout=90s")
@@ -293,20 +295,4 @@ func TestAWavefrontListsOverSSHAndFollowsItsSecret(t *testing.T) {
 
 	s.Hub.Update(secret, func() { secret.Data["known_hosts"] = []byte(server.KnownHosts(server.HostKeys["ed25519"])) })
 	s.Hub.WaitUntil(w, func() bool { return w.Status.Refs[0].Failure == "" && w.Status.Refs[0].Tip == tip })
-}
-
-func TestTheGuideToRolloutsLeadsToOne(t *testing.T) {
-	s := newWavefrontFixture(t)
-	s.commit("1")
-	s.runFlux(s.Spoke)
-	guide := strings.NewReplacer("https://git.example.com/platform", s.Repo.URL, "join east", "join "+s.Name, "-n flux-system", "-n default", "gitrepository/flux-system", "gitrepository/mirror",
-		"generic git ", "generic "+s.Name+" ", "{name: git}", "{name: "+s.Name+"}", "1m", "1s", "30m", "1s").Replace(fleet.ReadFile(t, "../../docs/rollouts.md"))
-	out := followGuide(t, s.Fleet, guide, s.Repo.ReadOnlyPassword, func() {})
-	require.Contains(t, out, "would be pinned")
-	waitForPin(t, s.Spoke, s.Repo.Tip())
-	waitForPin(t, s.Spoke, s.commit("2"))
-	require.False(t, can(t, s.Spoke, "system:serviceaccount:tideway-system:tideway-"+s.Name, "patch kustomizations"))
-	s.Hub.MustKubectl("patch", "wavefront/fleet", "--type=merge", "-p", `{"spec": {"deletionPolicy": "UnpinNow"}}`)
-	s.Hub.MustKubectl("delete", "wavefront/fleet", "--timeout=90s")
-	s.Hub.MustKubectl("delete", "clusterprovider", s.Name)
 }

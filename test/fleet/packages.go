@@ -26,6 +26,7 @@ type packageSource struct {
 // packages maps the name of each program that Install knows to the packages that provide it.
 var packages = map[string]packageSource{
 	"chromium":        {debian: "chromium"},
+	"prometheus":      {unpacked: "prometheus"},
 	"promtool":        {unpacked: "prometheus"},
 	"docker-registry": {unpacked: "docker-registry"},
 	"gitea":           {conda: "gitea"},

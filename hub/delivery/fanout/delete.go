@@ -152,6 +152,10 @@ func (f *fleet[C]) setDeletionStatus(r *rollout.Rollout, clusters []*cluster[C])
 			worst, cause = c.health, problem.New(c.cause.Reason, "cluster %s: %s", c.Name, c.cause.Message)
 		}
 	}
+	failed := slices.ContainsFunc(clusters, func(c *cluster[C]) bool { return c.Failure != "" })
+	if failed && slices.ContainsFunc(clusters, func(c *cluster[C]) bool { return len(c.children) > 0 && !c.InMotion }) {
+		cause.Message = "the deletion has halted; " + cause.Message
+	}
 	if worst < delivery.Failing && len(r.Blockages) > 0 {
 		worst, cause = delivery.Stalled, delivery.WithOrphanHint(rollout.Describe(r.Blockages[0]))
 	}

@@ -132,7 +132,7 @@ func (t *Target) BackTo() string {
 
 // fallback returns the revision that the target would go back to if At were rejected.
 func (t *Target) fallback() string {
-	if id := t.WaveRevision(); id != "" && t.Track.IsNewer(t.At, id) {
+	if id := t.WaveRevision(); id != "" && t.Track.IsNewer(t.At, id) && !t.LostPass() && t.Cluster.Wave.StoppedBy == "" {
 		return id
 	}
 	if good := t.Track.lastGood(t.Cluster.Wave.Index, t.At); good != "" {

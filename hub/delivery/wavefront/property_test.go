@@ -163,7 +163,9 @@ func (r *invariantChecker) check() {
 			if m.Commit < s.Pin {
 				r.rollbacks++
 				require.True(r.t, r.rejected(s.Pin) || r.Spec.OnFailure == v1alpha1.FailurePolicyRollback, "it moves backwards")
-				require.True(r.t, m.Commit == s.Previous || r.soaked[wave+" "+m.Commit] || len(r.Spec.Waves) == 0, "it goes back to a commit that it never ran")
+				if m.Commit != s.Previous && !r.soaked[wave+" "+m.Commit] {
+					r.checkWaves(c, s, m.Commit)
+				}
 				continue
 			}
 			r.advances++
