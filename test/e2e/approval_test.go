@@ -3,13 +3,11 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/test/fleet"
@@ -27,7 +25,7 @@ func approvalManifests(f *fleet.Fleet, name, metadata, spec string) []string {
 	}
 }
 
-// bindInNamespace gives a user one of the chart's roles in the test's namespace, and returns a kubeconfig that impersonates the user.
+// bindInNamespace gives a user one of the chart's roles in the test's namespace, and returns the user's --kubeconfig flag.
 func bindInNamespace(t *testing.T, f *fleet.Fleet, user, role string) string {
 	t.Helper()
 	f.Hub.MustKubectl("-n", f.Name, "create", "rolebinding", user, "--clusterrole", role, "--user", user)
@@ -35,10 +33,7 @@ func bindInNamespace(t *testing.T, f *fleet.Fleet, user, role string) string {
 		_, err := f.Hub.Kubectl(t.Context(), "", "auth", "can-i", "--as", user, "-n", f.Name, "list", "releaseapprovals")
 		return err
 	})
-	config, path := f.Hub.Kubeconfig(), filepath.Join(t.TempDir(), "kubeconfig")
-	config.AuthInfos["default"].Impersonate = user
-	require.NoError(t, clientcmd.WriteToFile(*config, path))
-	return path
+	return kubeconfigOf(t, f, f.Hub, user)
 }
 
 func TestAnApprovalAlwaysNamesWhoGaveIt(t *testing.T) {
@@ -91,11 +86,11 @@ func TestAnApprovalAlwaysNamesWhoGaveIt(t *testing.T) {
 	f.Hub.Create(bundle)
 	bundle.Status.Revisions = []v1alpha1.Revision{{ID: approvedRevision, FirstSeen: metav1.NowMicro()}}
 	require.NoError(t, f.Hub.Client.Status().Update(t.Context(), bundle))
-	require.Contains(t, runWithStatus(t, f, 1, "rollout", "approve", "stores", "prod", "3f2", "-n", f.Name, "--kubeconfig", editor), "forbidden")
+	require.Contains(t, runWithStatus(t, f, 1, "rollout", "approve", "stores", "prod", "3f2", editor), "forbidden")
 	for range 2 {
-		f.MustTideway("rollout", "approve", "stores", "prod", "3f2", "-n", f.Name, "--kubeconfig", approver)
-		f.MustTideway("rollout", "expedite", "stores", "3f2", "-n", f.Name, "--kubeconfig", approver)
-		f.MustTideway("rollout", "reject", "stores", "3f2", "-n", f.Name, "--kubeconfig", approver)
+		f.MustTideway("rollout", "approve", "stores", "prod", "3f2", approver)
+		f.MustTideway("rollout", "expedite", "stores", "3f2", approver)
+		f.MustTideway("rollout", "reject", "stores", "3f2", approver)
 	}
 	f.Hub.Delete(bundle)
 	for user, question := range map[string]string{"editor": "delete releaseapprovals -n " + f.Name, "approver": "patch bundlereleases -n " + f.Name} {

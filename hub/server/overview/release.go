@@ -150,7 +150,7 @@ func summarizeRelease(object ReleaseObject) ReleaseSummary {
 	return r
 }
 
-// releaseFinding returns why a release is not Ready. For a Ready release, it returns a warning about drift, or nil.
+// releaseFinding returns why a release is not Ready. For a Ready release, it returns a warning, such as about drift, or nil.
 func releaseFinding(object string, all []metav1.Condition) *Finding {
 	if notReady := ReadyFinding(object, all); notReady != nil {
 		return notReady
@@ -158,5 +158,5 @@ func releaseFinding(object string, all []metav1.Condition) *Finding {
 	if drifted := apimeta.FindStatusCondition(all, v1alpha1.DriftedCondition); drifted != nil && drifted.Status == metav1.ConditionTrue {
 		return new(conditionFinding(object, Warning, drifted))
 	}
-	return nil
+	return worstFinding(ObjectFindings(object, all))
 }
