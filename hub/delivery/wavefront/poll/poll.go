@@ -1,4 +1,4 @@
-// Package poll lists the refs of the Git repositories that a Wavefront's sources follow. It never clones.
+// Package poll lists the refs of the Git and OCI repositories that a Wavefront's sources follow. It never clones or pulls.
 //
 // Each repository is listed once in an interval, however many clusters follow it. A credential is sent only to the URLs
 // under the prefix that it is configured for.
@@ -13,8 +13,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/sourceref"
 	"tideway.dev/tideway/hub/delivery/wavefront"
 	"tideway.dev/tideway/hub/repo/auth"
 	"tideway.dev/tideway/hub/repo/git"
@@ -26,8 +28,13 @@ import (
 const minInterval = time.Second
 
 // ListedFunc is called after each attempt to list a repository on a host. changed is true if the refs or the failure
-// differ from the attempt before.
+// differ from the attempt before, or if Hurry has asked for the attempt.
 type ListedFunc func(host string, failed, changed bool)
+
+// refLister returns the commit or the digest of each ref of one repository.
+type refLister interface {
+	List(ctx context.Context) (map[string]string, error)
+}
 
 // RefPoller lists the repositories of one Wavefront in the background.
 type RefPoller struct {
@@ -39,7 +46,7 @@ type RefPoller struct {
 	listed          ListedFunc
 
 	mu sync.Mutex
-	// repositories are keyed by git.URL.Repository.
+	// repositories are keyed by git.URL.Repository, or by the oci:// URL.
 	repositories map[string]*polledRepository
 	// hostLimits keep the concurrent requests to each host within spec.PerHostConcurrency.
 	hostLimits map[string]*semaphore.Weighted
@@ -47,10 +54,13 @@ type RefPoller struct {
 
 // polledRepository is a repository with a goroutine that lists it.
 type polledRepository struct {
+	// url is set for a Git repository, and oci for an OCI repository.
 	url git.URL
+	oci ociTarget
 	// secret is empty for anonymous access.
 	secret v1alpha1.ObjectName
 	stop   context.CancelFunc
+	hurry  backoff.Nudge
 	// last is nil until the first attempt has ended. It is guarded by the poller's mutex.
 	last *wavefront.PolledRefs
 }
@@ -81,43 +91,68 @@ func (p *RefPoller) Listings() map[string]wavefront.PolledRefs {
 	return listings
 }
 
-// Follow makes the poller list exactly the given repositories. Each comes with at least one URL that sources use for it.
-func (p *RefPoller) Follow(polled map[string]wavefront.PolledRepository) {
-	urlsByRepository := map[string][]git.URL{}
-	for name, repository := range polled {
-		if len(repository.URLs) > 0 {
-			urlsByRepository[name] = repository.URLs
-		}
-	}
+// Follow makes the poller list exactly the given repositories. A Git repository comes with at least one URL.
+func (p *RefPoller) Follow(wanted map[string]wavefront.PolledRepository) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for name, repository := range p.repositories {
-		if !p.canKeep(repository, urlsByRepository[name]) {
+		if !p.canKeep(repository, wanted[name]) {
 			repository.stop()
 			delete(p.repositories, name)
 		}
 	}
-	for name, urls := range urlsByRepository {
-		if p.repositories[name] != nil {
-			continue
+	for name, want := range wanted {
+		if p.repositories[name] == nil {
+			p.repositories[name] = p.start(want)
 		}
-		url := p.chooseURL(urls)
-		ctx, stop := context.WithCancel(p.lifetime)
-		p.repositories[name] = &polledRepository{url: url, secret: p.secretFor(url), stop: stop}
-		if p.hostLimits[url.Host()] == nil {
-			p.hostLimits[url.Host()] = semaphore.NewWeighted(int64(max(p.spec.PerHostConcurrency, 1)))
-		}
-		go p.run(ctx, p.repositories[name], p.hostLimits[url.Host()])
 	}
 }
 
-// canKeep reports whether a repository can go on being listed by its present URL. That is so while a source still uses
-// the URL, unless the URL has no credentials and another URL has.
-func (p *RefPoller) canKeep(repository *polledRepository, urls []git.URL) bool {
-	if !slices.ContainsFunc(urls, func(url git.URL) bool { return url.String() == repository.url.String() }) {
+// Hurry has every repository listed again as soon as minInterval and its host allow. That listing is reported as changed.
+func (p *RefPoller) Hurry() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, repository := range p.repositories {
+		repository.hurry.Send()
+	}
+}
+
+// start starts to list a repository. The caller holds p.mu.
+func (p *RefPoller) start(want wavefront.PolledRepository) *polledRepository {
+	ctx, stop := context.WithCancel(p.lifetime)
+	repository := &polledRepository{stop: stop, hurry: backoff.NewNudge()}
+	var (
+		host   string
+		lister refLister
+	)
+	if want.OCI != "" {
+		repository.oci, repository.secret = ociTargetOf(want), p.secretForOCI(want.OCI)
+		host = sourceref.Host(want.OCI)
+		secret := client.ObjectKey{Namespace: p.secretNamespace, Name: string(repository.secret)}
+		lister = ociLister{ociTarget: repository.oci, secrets: p.authOptions.Secrets.Reader, secret: secret}
+	} else {
+		repository.url = p.chooseURL(want.URLs)
+		repository.secret = p.secretFor(repository.url)
+		host = repository.url.Host()
+		lister = p.authOptions.NewRefLister(repository.url, p.secretNamespace, repository.secret)
+	}
+	if p.hostLimits[host] == nil {
+		p.hostLimits[host] = semaphore.NewWeighted(int64(max(p.spec.PerHostConcurrency, 1)))
+	}
+	go p.run(ctx, repository, lister, host, p.hostLimits[host])
+	return repository
+}
+
+// canKeep reports whether a repository can go on being listed as it is. For Git that is so while a source still uses the
+// present URL, unless that URL has no credentials and another URL has.
+func (p *RefPoller) canKeep(repository *polledRepository, want wavefront.PolledRepository) bool {
+	if repository.oci.url != "" {
+		return repository.oci.equal(ociTargetOf(want))
+	}
+	if !slices.ContainsFunc(want.URLs, func(url git.URL) bool { return url.String() == repository.url.String() }) {
 		return false
 	}
-	return repository.secret != "" || p.secretFor(p.chooseURL(urls)) == ""
+	return repository.secret != "" || p.secretFor(p.chooseURL(want.URLs)) == ""
 }
 
 // chooseURL returns the first URL that has credentials, or the first URL if none has.
@@ -156,8 +191,8 @@ func protocolOf(url git.URL) string {
 }
 
 // run lists a repository at each interval until ctx ends. It waits longer if the host asks for that.
-func (p *RefPoller) run(ctx context.Context, repository *polledRepository, hostLimit *semaphore.Weighted) {
-	lister := p.authOptions.NewRefLister(repository.url, p.secretNamespace, repository.secret)
+func (p *RefPoller) run(ctx context.Context, repository *polledRepository, lister refLister, host string, hostLimit *semaphore.Weighted) {
+	hurried := false
 	for {
 		if err := hostLimit.Acquire(ctx, 1); err != nil {
 			return
@@ -177,10 +212,23 @@ func (p *RefPoller) run(ctx context.Context, repository *polledRepository, hostL
 		last := repository.last
 		repository.last = &listing
 		p.mu.Unlock()
-		changed := last == nil || last.Failure != listing.Failure || !maps.Equal(last.Refs, refs)
-		p.listed(repository.url.Host(), err != nil, changed)
-		backoff.Sleep(ctx, max(p.spec.Interval.Duration(), minInterval, git.AsHostError(err).RetryAfter), nil)
+		changed := hurried || last == nil || last.Failure != listing.Failure || !maps.Equal(last.Refs, refs)
+		p.listed(host, err != nil, changed)
+
+		leastPause := max(minInterval, git.AsHostError(err).RetryAfter)
+		backoff.Sleep(ctx, leastPause, nil)
+		hurried = waitForTurn(ctx, p.spec.Interval.Duration()-leastPause, repository.hurry)
 	}
 }
 
-func (p *RefPoller) Hurry() {}
+// waitForTurn waits for the rest of an interval, and reports whether Hurry has asked for the next listing.
+func waitForTurn(ctx context.Context, rest time.Duration, hurry backoff.Nudge) (hurried bool) {
+	select {
+	case <-hurry:
+		return true
+	case <-time.After(rest):
+	case <-ctx.Done():
+	}
+	// A request that is left in the channel is answered by the listing after the next.
+	return false
+}

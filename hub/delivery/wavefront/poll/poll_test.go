@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/wavefront"
 	"tideway.dev/tideway/hub/repo/auth"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/test/fleet"
@@ -38,12 +39,12 @@ func TestAHostIsAskedOnceForEachRepositoryAndForFewAtATime(t *testing.T) {
 		backend.ServeHTTP(w, r)
 	})
 
-	repositories := map[string][]git.URL{}
+	repositories := map[string]wavefront.PolledRepository{}
 	for i := range count {
 		for _, suffix := range []string{"", ".git", "/"} {
 			url, err := git.ParseURL(fmt.Sprint(server.URL, "-", i, suffix))
 			require.NoError(t, err)
-			repositories[url.Repository()] = append(repositories[url.Repository()], url)
+			repositories[url.Repository()] = wavefront.PolledRepository{URLs: append(repositories[url.Repository()].URLs, url)}
 		}
 	}
 	var listed sync.WaitGroup
