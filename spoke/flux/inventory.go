@@ -45,13 +45,11 @@ func (c *cache) judgeInventory(t *tracker, now time.Time) (h inventoryHealth) {
 		default:
 			h.watchedSince = latest(h.watchedSince, k.watchedSince)
 			watched := k.answered && !errors.Is(err, errWatchLost)
-			caughtUp := watched && t.apply != 0 && k.currentAt >= t.apply
-			if !caughtUp {
-				h.unread = cmp.Or(h.unread, "the hub has yet to read "+phrase.Line(part.objects[0].String()))
-			}
-			// A stale cache cannot blame the wrong commit once the node has been healthy with this one.
-			if caughtUp || watched && t.wasHealthy {
+			// A stale cache cannot speak for the wrong commit once the node has been healthy with this one.
+			if watched && (t.wasHealthy || t.apply != 0 && k.currentAt >= t.apply) {
 				c.judgeObjects(t, part.objects, now, &h)
+			} else {
+				h.unread = cmp.Or(h.unread, "the hub has yet to read "+phrase.Line(part.objects[0].String()))
 			}
 		}
 	}

@@ -211,11 +211,14 @@ func (t *tracker) followAttempt(status *nodeStatus) {
 		// A HelmRelease does not say which commit it has last applied.
 		status.Applied = cmp.Or(before.Applied, status.Applied)
 	}
-	if status.Attempted != before.Attempted || status.generation != t.generation {
-		seenBefore := before.Name != ""
+	seenBefore := before.Name != ""
+	if !seenBefore || status.Attempted != before.Attempted || status.generation != t.generation {
 		t.applying, t.apply, t.fluxFailure, t.wasHealthy, t.broken = seenBefore, 0, "", false, false
 		t.stalledSince = time.Time{}
 		clear(t.removedJobs)
+	} else if t.key.kind == helmReleaseKind && !t.applying {
+		// A HelmRelease that has succeeded with this attempt is only being reconciled again, or waits for its next chart.
+		status.unapplied = false
 	}
 	if status.digest != t.digest {
 		t.apply = 0

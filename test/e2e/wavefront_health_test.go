@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/fleet"
+)
+
+// The hub mirrors only one other namespace, so all that it reads and writes here it may because of --wavefront.
+func TestAnArtifactPassesItsWaveOnlyOnceItsDeploymentRuns(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	f.UsePrivateSpoke()
+	f.Spoke.RunFluxControllers()
+	registry := fleet.NewRegistry(t, false)
+	push := func(image string) string {
+		files := fleet.Files{"web.yaml": fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: default},
+  spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: %q}]}}}}`, image)}
+		layer := fleet.Layer{Type: "application/vnd.cncf.flux.content.v1.tar+gzip", Content: files.Tarball()}
+		digest, err := registry.Push(t.Context(), "web", "stable", "application/vnd.cncf.flux.config.v1+json", layer)
+		require.NoError(t, err)
+		return digest
+	}
+	waitForApply := func(digest string) {
+		f.Spoke.MustKubectl("wait", "kustomization/web", "--for=jsonpath={.status.lastAppliedRevision}="+digest, "--timeout=90s")
+		require.Equal(t, digest, f.Spoke.MustKubectl("get", "ocirepository/web", "-o", "jsonpath={.spec.ref.digest}"))
+	}
+	startPods := func() { require.NoError(t, f.Spoke.ReportRolledOut(t.Context(), "default", "web")) }
+
+	first := push("web:1")
+	f.Spoke.Apply(fmt.Sprintf(`
+{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: web, labels: {%s: "true"}},
+  spec: {url: %q, ref: {tag: stable}, insecure: true, interval: 1h}}
+---
+{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: web, labels: {rollout: "true"}},
+  spec: {sourceRef: {kind: OCIRepository, name: web}, prune: true, interval: 1h}}`, v1alpha1.PinnedLabel, registry.URL("web")))
+	f.Spoke.MustKubectl("wait", "kustomization/web", "--for=condition=Ready", "--timeout=90s")
+	startPods()
+	join := joinArgs(t, f, "--wavefront", "--only-namespaces=kube-public", "--label=env=staging")
+	f.MustTideway(join...)
+	w := &v1alpha1.Wavefront{ObjectMeta: metav1.ObjectMeta{Name: f.Name}, Spec: v1alpha1.WavefrontSpec{
+		KustomizationSelector: metav1.LabelSelector{MatchLabels: map[string]string{"rollout": "true"}},
+		Poll:                  v1alpha1.Poll{Interval: "1s"},
+	}}
+	w.Spec.Waves = []v1alpha1.Wave{{Name: "staging", ClusterSelector: metav1.LabelSelector{MatchLabels: map[string]string{"env": "staging"}}}}
+	f.Hub.Create(w)
+	wave := func() v1alpha1.RefWave {
+		if len(w.Status.Refs) == 0 || len(w.Status.Refs[0].Waves) == 0 {
+			return v1alpha1.RefWave{}
+		}
+		return w.Status.Refs[0].Waves[0]
+	}
+	waitForApply(first)
+	f.Hub.WaitUntil(w, func() bool { return slices.Contains(wave().Passed, first) })
+
+	// Flux calls the next artifact Ready, though no Pod of it starts.
+	broken := push("web:never-starts")
+	waitForApply(broken)
+	f.Hub.WaitUntil(w, func() bool {
+		return slices.ContainsFunc(wave().Running, func(running v1alpha1.CommitClusters) bool { return running.Commit == broken })
+	})
+	require.NotContains(t, wave().Passed, broken)
+	f.Spoke.MustKubectl("patch", "deployment/web", "--subresource=status", "--type=merge", "-p",
+		`{"status": {"observedGeneration": 2, "conditions": [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]}}`)
+	f.Hub.WaitUntil(w, func() bool { return w.Status.Phase == v1alpha1.PhaseBlocked })
+	require.Contains(t, f.Hub.MustKubectl("get", "wavefront", w.Name, "-o", "json"), "Deployment default/web has failed")
+	require.NotContains(t, wave().Passed, broken)
+
+	// The fix begins its soak, and a new token for the hub does not interrupt that.
+	f.Hub.Update(w, func() { w.Spec.Waves[0].Soak = "1h" })
+	fixed := push("web:2")
+	waitForApply(fixed)
+	startPods()
+	f.Hub.WaitUntil(w, func() bool { return wave().Commit == fixed && wave().SoakingSince != nil })
+	soakingSince := wave().SoakingSince
+	f.MustTideway(join...)
+	next := push("web:3")
+	f.Hub.WaitUntil(w, func() bool { return w.Status.Refs[0].Tip == next })
+	require.Equal(t, soakingSince, wave().SoakingSince)
+
+	f.MustTideway("rollout", "pin", f.Name, "OCIRepository/default/web", first, "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
+	waitForApply(first)
+	f.MustTideway("rollout", "release", f.Name, "OCIRepository/default/web", "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
+	require.NotContains(t, f.Spoke.MustKubectl("get", "ocirepository/web", "--show-managed-fields", "-o",
+		`jsonpath={.metadata.managedFields[?(@.manager=="tideway-rollout")].fieldsV1}`), "f:digest")
+}
