@@ -96,7 +96,7 @@ func TestABundleHaltsAtTheClusterThatFailsAndGoesOnWithItsFix(t *testing.T) {
 
 	// The version range picks up 1.1.0, which fails only in zone b.
 	s.push("web", "1.1.0", configMapModule.With(fleet.Files{"bug.cue": "package main\nvalues: note: !=\"@b\""}))
-	require.Contains(t, s.Hub.WaitFor(b, "Ready", "False/RolloutHalted"), "cluster "+s.Name+"-b: module web: values.note")
+	require.Contains(t, s.Hub.WaitFor(b, "Ready", "False/RolloutHalted"), "cluster "+s.Name+"-b: module web: the upgrade to 1.1.0 has failed, and the last good version is 1.0.0: values.note")
 	s.RequestReconcile(b)
 	s.Hub.WaitUntil(b, func() bool {
 		return b.Status.ReadyClusters == 1 && b.Status.UpdatedClusters == 2 && len(b.Status.Failed) == 1

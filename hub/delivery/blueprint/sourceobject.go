@@ -70,7 +70,9 @@ func isPinnedToCommit(spec v1alpha1.BlueprintSpec, source v1alpha1.BlueprintSour
 // sourceInterval returns how often Flux fetches a source.
 func sourceInterval(spec v1alpha1.BlueprintSpec, source v1alpha1.BlueprintSource) time.Duration {
 	interval := cmp.Or(source.Interval, defaultSourceInterval)
-	if interval == defaultSourceInterval && isPinnedToCommit(spec, source) {
+	// In a fleet Blueprint it is the hub that looks for new commits, at the source's own interval.
+	resolvedByHub := NeedsResolving(source) && (spec.Revision != nil || spec.ClusterSelector != nil)
+	if (interval == defaultSourceInterval || resolvedByHub) && isPinnedToCommit(spec, source) {
 		return pinnedInterval
 	}
 	return interval.Duration()
