@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -94,7 +93,7 @@ func renderCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.files, "values", "f", nil,
-		"file of values in YAML or JSON, or in CUE under the field values; a later file wins")
+		"file of values in YAML, JSON or CUE, which may wrap them in the field values; a later file wins")
 	flags.StringVar(&f.Owner.Name, "name", "", "name of the release (default: the folder's name)")
 	flags.StringVarP(&f.Owner.Namespace, "namespace", "n", "default", "namespace of the release")
 	flags.StringVar(&f.KubeVersion, "kube-version", release.DefaultKubeVersion, "Kubernetes version to render for")
@@ -120,13 +119,12 @@ func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
 	if f.Owner.Name == "" {
 		f.Owner.Name = filepath.Base(filepath.Join(folder.Origin, path))
 	}
-	f.Settings.Values = &apiextensionsv1.JSON{}
 	for _, file := range f.files {
 		layer, err := values.ReadFile(file)
 		if err != nil {
 			return err
 		}
-		f.Settings.Values.Raw = values.Merge(f.Settings.Values.Raw, layer)
+		f.FileValues = values.Merge(f.FileValues, layer)
 	}
 	build, err := builder.BuildModuleOrDeclarations(cmd.Context(), f.Spec)
 	build.Close()

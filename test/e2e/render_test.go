@@ -34,7 +34,7 @@ func TestRenderPrintsAModuleWithValuesFromFiles(t *testing.T) {
 
 	linked := echoModule.Write(t)
 	require.NoError(t, os.Symlink(dir+"/a.yaml", filepath.Join(linked, "outside.yaml")))
-	require.Contains(t, runWithStatus(t, f, 1, "render", linked), "outside.yaml: path escapes")
+	require.Contains(t, runWithStatus(t, f, 1, "render", linked), `the link "outside.yaml" to "`+dir+`/a.yaml" leads outside`)
 }
 
 func TestAnEvaluationEndsAtItsLimits(t *testing.T) {

@@ -26,7 +26,11 @@ func unpackDependencies(f *moduleFiles, archives map[string]ModuleArchive) (depe
 	d := dependencyRegistry{files: f, dirs: map[string]string{}}
 	for name, archive := range archives {
 		d.dirs[name] = path.Join("dependencies", name)
-		if err := f.unpack(archive, d.dirs[name]); err != nil {
+		unpacked, err := unpack(archive, &f.unpacked)
+		if err == nil {
+			err = f.mount(unpacked, ".", d.dirs[name])
+		}
+		if err != nil {
 			return d, fmt.Errorf("%s: %w", name, err)
 		}
 	}

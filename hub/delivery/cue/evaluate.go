@@ -12,6 +12,7 @@ import (
 	"cuelang.org/go/cue/parser"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/values"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -22,20 +23,21 @@ const (
 	mainPackage = "main"
 )
 
-var (
-	timoniPath = cue.MakePath(cue.Str("timoni"))
-	valuesPath = cue.MakePath(cue.Str("values"))
-)
+var valuesPath = cue.MakePath(cue.Str("values"))
 
 // evaluation is the state of one request, in the child process.
 type evaluation struct {
 	EvalInput
 	result       EvalResult
+	order        valueOrder
+	archive      *archiveFiles
 	files        *moduleFiles
 	dependencies dependencyRegistry
 	cue          *cue.Context
 	// dir is the package's folder within files, and pkg is the package's name.
 	dir, pkg string
+	// declared has the names of the top-level fields and definitions of the package main.
+	declared map[string]bool
 	// publicWords are the words that a message may show although there are secrets. They are collected for the first such
 	// message.
 	publicWords map[string]bool
@@ -43,8 +45,19 @@ type evaluation struct {
 
 // evaluate answers a request in the current process, without limits on time or memory.
 func evaluate(request EvalRequest) EvalResult {
+	result := evaluateInOrder(request, writtenOrder)
+	if len(result.Steps) > 0 {
+		request.Values = values.Canonical(request.Values)
+		adoptCanonicalSpelling(result.Steps, evaluateInOrder(request, canonicalOrder).Steps)
+	}
+	return result
+}
+
+func evaluateInOrder(request EvalRequest, order valueOrder) EvalResult {
 	e := &evaluation{
 		EvalInput: request.EvalInput,
+		order:     order,
+		declared:  map[string]bool{},
 		files:     &moduleFiles{MapFS: fstest.MapFS{}},
 		cue:       cuecontext.New(),
 		// Cleaning the path as an absolute path keeps a ".." from leaving the module.
@@ -58,7 +71,7 @@ func evaluate(request EvalRequest) EvalResult {
 
 // run unpacks and loads the package, and then fills in the result: with health, with declarations or with rendered objects.
 func (e *evaluation) run(request EvalRequest) (err error) {
-	if err := e.files.unpack(request.Module, moduleDir); err != nil {
+	if err := e.mountModule(request.Module); err != nil {
 		return err
 	}
 	if err := e.findPackage(); err != nil {
@@ -88,7 +101,10 @@ func (e *evaluation) run(request EvalRequest) (err error) {
 	if err := e.writeValues(); err != nil {
 		return err
 	}
-	root, err := e.build(".:"+e.pkg, "name="+e.Name, "namespace="+e.Namespace)
+	if e.result.IsModule {
+		e.writeSchema()
+	}
+	root, err := e.buildPackage()
 	if err != nil {
 		return err
 	}
@@ -102,6 +118,16 @@ func (e *evaluation) run(request EvalRequest) (err error) {
 		return e.renderDeclarations(root)
 	}
 	return e.renderSteps(root)
+}
+
+// mountModule unpacks the module's archive, and mounts the CUE module that contains the package.
+func (e *evaluation) mountModule(archive ModuleArchive) (err error) {
+	e.archive, err = unpack(archive, &e.files.unpacked)
+	if err != nil {
+		return err
+	}
+	root := e.archive.moduleRootOf(path.Join(".", strings.TrimPrefix(e.dir, moduleDir)))
+	return e.files.mount(e.archive, root, path.Join(moduleDir, root))
 }
 
 // findPackage chooses the package main or, if the folder has none, the first package in the folder. It also finds out whether
@@ -120,10 +146,14 @@ func (e *evaluation) findPackage() error {
 		if e.pkg == "" || file.PackageName() == mainPackage {
 			e.pkg = file.PackageName()
 		}
-		if file.PackageName() == mainPackage && len(fieldsNamed(file, timoniPath)) > 0 {
-			e.result.IsModule = true
+		for _, declaration := range file.Decls {
+			if field, ok := declaration.(*ast.Field); ok && file.PackageName() == mainPackage {
+				label, _, _ := ast.LabelName(field.Label)
+				e.declared[label] = true
+			}
 		}
 	}
+	e.result.IsModule = e.declared["timoni"]
 	if e.pkg == "" {
 		return problem.New(v1alpha1.InvalidModuleReason, "there is no CUE package at %q: check the path", phrase.Line(path.Clean(e.Path)))
 	}
@@ -173,8 +203,8 @@ func (e *evaluation) moduleRoot() string {
 
 // validate checks the values before the rest of the package, because a wrong value causes a further error wherever it is used.
 func (e *evaluation) validate(root cue.Value) error {
-	if values := root.LookupPath(valuesPath); values.Exists() {
-		if err := values.Validate(); err != nil {
+	if given := root.LookupPath(valuesPath); given.Exists() {
+		if err := given.Validate(); err != nil {
 			return e.explain(v1alpha1.InvalidValuesReason, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	cueerrors "cuelang.org/go/cue/errors"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/internal/redact"
@@ -38,6 +39,22 @@ func (e *evaluation) explain(reason string, err error) error {
 		lines = append(lines, e.hideSecrets(err.Error()))
 	}
 	return problem.New(reason, "%s", phrase.Line(phrase.List(lines, "; ")))
+}
+
+// missingPackagePattern matches the loader's messages about an import that it cannot find, and captures the import path.
+var missingPackagePattern = regexp.MustCompile(`cannot find (?:package "|module providing package )([\w./~-]+)`)
+
+// explainLoadError explains an error of CUE's loader. The usual cause of a missing package is a link that was left out when the
+// archive was made. The archive holds no trace of such a link, so the message can only name its likely place.
+func (e *evaluation) explainLoadError(err error) error {
+	explained := e.explain(v1alpha1.InvalidModuleReason, err)
+	missing := missingPackagePattern.FindStringSubmatch(err.Error())
+	if missing == nil || !e.archive.mayHaveLostLinks {
+		return explained
+	}
+	return problem.New(v1alpha1.InvalidModuleReason,
+		"%s; Flux and timoni mod push leave out links, so if %s is one: put a copy in its place, or push the module with --resolve-symlinks",
+		problem.From(explained, "").Message, phrase.Line(e.archive.likelyLinkTo(missing[1])))
 }
 
 // rank is 1 for a line about conflicting values, and 0 for any other line.
@@ -75,7 +92,7 @@ func (e *evaluation) describe(err cueerrors.Error) string {
 	for _, at := range cueerrors.Positions(err) {
 		name := filepath.ToSlash(strings.TrimPrefix(at.Filename(), mountedPath("")+string(filepath.Separator)))
 		// Use the first position that is in a file which the user can open.
-		if e.files.MapFS[name] != nil && path.Base(name) != mergedFile {
+		if e.files.MapFS[name] != nil && path.Base(name) != e.order.mergedFile() && path.Base(name) != schemaFile {
 			return fmt.Sprintf("%s (%s:%d)", line, strings.TrimPrefix(name, moduleDir+"/"), at.Line())
 		}
 	}
@@ -132,8 +149,8 @@ func (e *evaluation) collectPublicWords() map[string]bool {
 	allow(cueOwnWords)
 	allow(strings.Join(jsonKeyPattern.FindAllString(string(e.Values), -1), " "))
 	for name, file := range e.files.MapFS {
-		// mergedFile has the user's values in it.
-		if path.Ext(name) == ".cue" && path.Base(name) != mergedFile {
+		// The merged file has the user's values in it.
+		if path.Ext(name) == ".cue" && path.Base(name) != e.order.mergedFile() {
 			allow(name + " " + string(file.Data))
 		}
 	}

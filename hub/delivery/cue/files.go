@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"strings"
 	"testing/fstest"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -16,35 +17,52 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// moduleFiles is the in-memory file system from which an evaluation reads. MaxFiles and MaxUnpacked apply to the sum of all
-// the archives that are unpacked into it.
-type moduleFiles struct {
+// archiveFiles has the files, folders and symbolic links of one archive, in memory.
+type archiveFiles struct {
 	fstest.MapFS
+	budget *fileBudget
+	// mayHaveLostLinks is true for a tar file, which comes from Flux or Timoni. Both leave links out by default.
+	mayHaveLostLinks bool
+}
+
+// fileBudget holds the files of a module and its dependencies to MaxFiles and MaxUnpacked.
+type fileBudget struct {
 	entries int
 	size    int64
+}
+
+// spend counts one more entry.
+func (b *fileBudget) spend(size int64) error {
+	b.entries++
+	if b.entries > MaxFiles || size < 0 || size > MaxUnpacked-b.size {
+		return errTooLarge
+	}
+	b.size += size
+	return nil
 }
 
 var errTooLarge = problem.New(v1alpha1.LimitExceededReason,
 	"with its dependencies, the module has more than %d files or %d MiB: leave out what it does not need", MaxFiles, MaxUnpacked>>20)
 
-// unpack unpacks all the layers of an archive into the folder dir. Its error is a *problem.Problem.
-func (f *moduleFiles) unpack(archive ModuleArchive, dir string) error {
+// unpack unpacks all the layers of an archive into one tree. Its error is a *problem.Problem.
+func unpack(archive ModuleArchive, budget *fileBudget) (*archiveFiles, error) {
+	files := &archiveFiles{MapFS: fstest.MapFS{}, budget: budget, mayHaveLostLinks: !archive.Zip}
 	for _, layer := range archive.Layers {
-		unpack := f.untar
+		unpackLayer := files.untar
 		if archive.Zip {
-			unpack = f.unzip
+			unpackLayer = files.unzip
 		}
-		if err := unpack(layer, dir); err != nil {
+		if err := unpackLayer(layer); err != nil {
 			if _, explained := errors.AsType[*problem.Problem](err); explained {
-				return err
+				return nil, err
 			}
-			return problem.New(v1alpha1.InvalidModuleReason, "the module's archive is damaged: %s", phrase.Cause(err))
+			return nil, problem.New(v1alpha1.InvalidModuleReason, "the module's archive is damaged: %s", phrase.Cause(err))
 		}
 	}
-	return nil
+	return files, nil
 }
 
-func (f *moduleFiles) untar(layer []byte, dir string) error {
+func (a *archiveFiles) untar(layer []byte) error {
 	unzipped, err := gzip.NewReader(bytes.NewReader(layer))
 	if err != nil {
 		return err
@@ -58,21 +76,23 @@ func (f *moduleFiles) untar(layer []byte, dir string) error {
 		if err != nil {
 			return err
 		}
-		mode := header.FileInfo().Mode()
-		if header.Typeflag == tar.TypeLink {
-			// The mode of a hard link is that of a plain file. Marking it as a link makes add refuse it.
-			mode = fs.ModeSymlink
+		switch header.Typeflag {
+		case tar.TypeXGlobalHeader:
+			// A global header, which git archive writes, is not a file.
+		case tar.TypeSymlink:
+			err = a.add(header.Name, fs.ModeSymlink, int64(len(header.Linkname)), strings.NewReader(header.Linkname))
+		case tar.TypeLink:
+			err = a.addHardLink(header.Name, header.Linkname)
+		default:
+			err = a.add(header.Name, header.FileInfo().Mode(), header.Size, entries)
 		}
-		// A global header, which git archive writes, is not a file.
-		if header.Typeflag != tar.TypeXGlobalHeader {
-			if err := f.add(dir, header.Name, mode, header.Size, entries); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
 }
 
-func (f *moduleFiles) unzip(layer []byte, dir string) error {
+func (a *archiveFiles) unzip(layer []byte) error {
 	entries, err := zip.NewReader(bytes.NewReader(layer), int64(len(layer)))
 	if err != nil {
 		return err
@@ -80,7 +100,7 @@ func (f *moduleFiles) unzip(layer []byte, dir string) error {
 	for _, entry := range entries.File {
 		content, err := entry.Open()
 		if err == nil {
-			err = f.add(dir, entry.Name, entry.Mode(), entry.FileInfo().Size(), content)
+			err = a.add(entry.Name, entry.Mode(), entry.FileInfo().Size(), content)
 		}
 		if err != nil {
 			return err
@@ -89,23 +109,42 @@ func (f *moduleFiles) unzip(layer []byte, dir string) error {
 	return nil
 }
 
-// add stores one entry of an archive. It refuses links, special files, and paths that leave dir.
-func (f *moduleFiles) add(dir, name string, mode fs.FileMode, size int64, content io.Reader) error {
-	f.entries++
+// addHardLink stores a copy of an earlier entry.
+func (a *archiveFiles) addHardLink(name, target string) error {
+	original := a.MapFS[path.Clean(target)]
+	if original == nil || original.Mode.IsDir() {
+		return problem.New(v1alpha1.InvalidModuleReason,
+			"the module's archive has the link %q, which leads to no file in the archive: put a plain file in its place", phrase.Line(name))
+	}
+	return a.add(name, original.Mode, int64(len(original.Data)), bytes.NewReader(original.Data))
+}
+
+// add stores one entry of an archive. It refuses special files, and paths that leave the archive.
+func (a *archiveFiles) add(name string, mode fs.FileMode, size int64, content io.Reader) error {
+	if err := a.budget.spend(size); err != nil {
+		return err
+	}
+	clean := path.Clean(name)
 	switch {
-	case f.entries > MaxFiles || size < 0 || size > MaxUnpacked-f.size:
-		return errTooLarge
-	case !fs.ValidPath(path.Clean(name)):
+	case !fs.ValidPath(clean) || (clean == "." && !mode.IsDir()):
 		return problem.New(v1alpha1.InvalidModuleReason, "the module's archive has the entry %q, which leaves its folder", phrase.Line(name))
 	case mode.IsDir():
+		a.addFolder(clean)
 		return nil
-	case !mode.IsRegular():
+	case !mode.IsRegular() && mode.Type() != fs.ModeSymlink:
 		return problem.New(v1alpha1.InvalidModuleReason,
-			"the module's archive has the link or special file %q: put a plain file in its place", phrase.Line(name))
+			"the module's archive has the special file %q: put a plain file in its place", phrase.Line(name))
 	}
 	data := make([]byte, size)
 	_, err := io.ReadFull(content, data)
-	f.size += size
-	f.MapFS[path.Join(dir, name)] = &fstest.MapFile{Data: data}
+	a.addFolder(path.Dir(clean))
+	a.MapFS[clean] = &fstest.MapFile{Data: data, Mode: mode.Type()}
 	return err
+}
+
+// addFolder records a folder and the folders above it. Without such entries, a MapFS searches all its files to find a folder.
+func (a *archiveFiles) addFolder(dir string) {
+	for ; dir != "." && a.MapFS[dir] == nil; dir = path.Dir(dir) {
+		a.MapFS[dir] = &fstest.MapFile{Mode: fs.ModeDir}
+	}
 }

@@ -73,7 +73,7 @@ func (e *evaluation) build(target string, tags ...string) (cue.Value, error) {
 		TagVars:    map[string]load.TagVar{"kubeVersion": constant(e.KubeVersion), "moduleVersion": constant(e.ModuleVersion)},
 	})[0]
 	if instance.Err != nil {
-		return cue.Value{}, e.explain(v1alpha1.InvalidModuleReason, instance.Err)
+		return cue.Value{}, e.explainLoadError(instance.Err)
 	}
 	return e.cue.BuildInstance(instance), nil
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/token"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/values"
 	"tideway.dev/tideway/internal/problem"
 )
 
@@ -92,7 +94,7 @@ func fieldPosition(v cue.Value) token.Pos {
 	return token.NoPos
 }
 
-// objectsIn yields each object in a CUE list, as JSON. An object of the kind List is replaced by its items.
+// objectsIn yields each object in a CUE list, as JSON. A Kubernetes list is replaced by its items.
 func objectsIn(list cue.Value) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
 		objects, err := list.List()
@@ -101,7 +103,10 @@ func objectsIn(list cue.Value) iter.Seq2[json.RawMessage, error] {
 			return
 		}
 		for objects.Next() {
-			if stringAt(objects.Value(), "kind") != "List" {
+			if isSkipped(objects.Value()) {
+				continue
+			}
+			if !isKubernetesList(objects.Value()) {
 				if !yield(marshalObject(objects.Value())) {
 					return
 				}
@@ -116,14 +121,29 @@ func objectsIn(list cue.Value) iter.Seq2[json.RawMessage, error] {
 	}
 }
 
+// isSkipped reports whether Timoni leaves an item of a step out. That is null, which a module writes for an object that is
+// turned off, and kustomize's own configuration.
+func isSkipped(item cue.Value) bool {
+	item, _ = item.Default()
+	isKustomization := stringAt(item, "kind") == "Kustomization" && strings.HasPrefix(stringAt(item, "apiVersion"), "kustomize.config.k8s.io/")
+	return item.IsNull() || isKustomization
+}
+
+// isKubernetesList reports whether an item is a List, or a typed list such as a RoleList. A custom kind may end in List too,
+// but its objects have names.
+func isKubernetesList(item cue.Value) bool {
+	kind := stringAt(item, "kind")
+	return kind == "List" || (strings.HasSuffix(kind, "List") && item.LookupPath(itemsPath).Exists() && stringAt(item, "metadata.name") == "")
+}
+
 // explainIncomplete explains why the output is not concrete. If a required value is missing, the problem names that value, and
 // not the many places in the output that depend on the value.
 func (e *evaluation) explainIncomplete(root cue.Value, err error) error {
-	values := root.LookupPath(configPath)
-	if !values.Exists() {
-		values = root.LookupPath(valuesPath)
+	config := root.LookupPath(configPath)
+	if !config.Exists() {
+		config = root.LookupPath(valuesPath)
 	}
-	if missing := values.Validate(cue.Concrete(true)); values.Exists() && missing != nil {
+	if missing := config.Validate(cue.Concrete(true)); config.Exists() && missing != nil {
 		return e.explain(v1alpha1.InvalidValuesReason, missing)
 	}
 	return e.explain(v1alpha1.RenderFailedReason, err)
@@ -136,8 +156,11 @@ func marshalObject(object cue.Value) (json.RawMessage, error) {
 			return nil, fmt.Errorf("%s has no %s", object.Path(), field)
 		}
 	}
-	return object.MarshalJSON()
+	return values.FromCUE(object, base64Fields[stringAt(object, "kind")])
 }
+
+// base64Fields has, for each kind, the field in which Kubernetes takes binary data in base64.
+var base64Fields = map[string]string{"Secret": "data", "ConfigMap": "binaryData"}
 
 // stringAt returns the string at a path within v, or "" if there is no string there.
 func stringAt(v cue.Value, path string) string {
@@ -183,7 +206,7 @@ func (e *evaluation) renderDeclarations(root cue.Value) error {
 		if err := release.Validate(cue.Concrete(true)); err != nil {
 			return e.explainIncomplete(root, err)
 		}
-		object, err := release.MarshalJSON()
+		object, err := values.FromCUE(release, "")
 		if err != nil {
 			return e.explain(v1alpha1.RenderFailedReason, err)
 		}

@@ -1,7 +1,6 @@
 package cue
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"testing/fstest"
@@ -14,25 +13,28 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-const (
-	// defaultsFile has a module's default values.
-	defaultsFile = "values.cue"
-	// mergedFile is the file that Tideway adds to the package, with the user's values merged over the defaults.
-	mergedFile = "tideway-values.cue"
-)
+// defaultsFile has a module's default values.
+const defaultsFile = "values.cue"
 
-// writeValues adds mergedFile to the package. The merging cannot be left to CUE, whose unification can only narrow a value and
-// never replace it.
+// writeValues adds a file to the package, with the given values merged over the defaults. The merging cannot be left to CUE,
+// whose unification can only narrow a value and never replace it.
 func (e *evaluation) writeValues() error {
 	defaults, err := e.takeDefaults()
 	if err != nil {
 		return err
 	}
-	given, err := cuejson.Extract("values", []byte(cmp.Or(string(e.Values), "{}")))
-	if err != nil {
-		return e.explain(v1alpha1.InvalidValuesReason, err)
+	var given cue.Value
+	if len(e.Values) > 0 {
+		expression, err := cuejson.Extract("values", e.Values)
+		if err != nil {
+			return e.explain(v1alpha1.InvalidValuesReason, err)
+		}
+		given = e.cue.BuildExpr(expression)
 	}
-	merged, err := format.Node(overlay(defaults, e.cue.BuildExpr(given)))
+	if !given.Exists() && !isStruct(defaults) {
+		given = e.cue.BuildExpr(ast.NewStruct())
+	}
+	merged, err := format.Node(e.order.overlay(defaults, given, true))
 	if err != nil {
 		return e.explain(v1alpha1.InvalidValuesReason, err)
 	}
@@ -43,7 +45,7 @@ func (e *evaluation) writeValues() error {
 	if e.result.IsModule || string(merged) != "{}" {
 		text += fmt.Sprintf("values: %s\n", merged)
 	}
-	e.files.MapFS[path.Join(e.dir, mergedFile)] = &fstest.MapFile{Data: []byte(text)}
+	e.files.MapFS[path.Join(e.dir, e.order.mergedFile())] = &fstest.MapFile{Data: []byte(text)}
 	return nil
 }
 
@@ -76,8 +78,7 @@ func (e *evaluation) takeDefaults() (defaults cue.Value, _ error) {
 
 // overlay returns the syntax of base with over merged into it. Structs are merged field by field, and anything else in over
 // replaces what base has. Either argument may be a value that does not exist.
-func overlay(base, over cue.Value) ast.Expr {
-	isStruct := func(v cue.Value) bool { return v.Exists() && v.IncompleteKind() == cue.StructKind }
+func (o valueOrder) overlay(base, over cue.Value, topLevel bool) ast.Expr {
 	base, _ = base.Default()
 	top := base
 	if over.Exists() {
@@ -89,23 +90,26 @@ func overlay(base, over cue.Value) ast.Expr {
 		}
 		return ast.NewIdent("_")
 	}
+	keys := keysOf(top)
+	if isStruct(base) && isStruct(over) {
+		keys = o.mergeKeys(keysOf(base), keys, topLevel)
+	}
 	merged := ast.NewStruct()
-	seen := map[string]bool{}
-	for _, layer := range []cue.Value{base, over} {
-		if !isStruct(layer) {
-			continue
-		}
-		fields, err := layer.Fields()
-		for err == nil && fields.Next() {
-			name := fields.Selector().Unquoted()
-			if seen[name] {
-				continue
-			}
-			seen[name] = true
-			at := cue.MakePath(fields.Selector())
-			value := overlay(base.LookupPath(at), over.LookupPath(at))
-			merged.Elts = append(merged.Elts, &ast.Field{Label: ast.NewString(name), Value: value})
-		}
+	for _, key := range keys {
+		at := cue.MakePath(cue.Str(key))
+		value := o.overlay(base.LookupPath(at), over.LookupPath(at), false)
+		merged.Elts = append(merged.Elts, &ast.Field{Label: ast.NewString(key), Value: value})
 	}
 	return merged
+}
+
+func isStruct(v cue.Value) bool { return v.Exists() && v.IncompleteKind() == cue.StructKind }
+
+// keysOf returns the names of a struct's regular fields.
+func keysOf(v cue.Value) (keys []string) {
+	fields, err := v.Fields()
+	for err == nil && fields.Next() {
+		keys = append(keys, fields.Selector().Unquoted())
+	}
+	return keys
 }

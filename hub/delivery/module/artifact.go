@@ -83,7 +83,8 @@ func (a Artifact) download(ctx context.Context) ([]byte, error) {
 	}
 	response, err := inClusterClient.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("%s; check that source-controller runs, and that network policies let the hub reach it", phrase.Cause(err))
+		cause := cmp.Or(connectionFailure(err), "the answer is not HTTP")
+		return nil, fmt.Errorf("%s; check that source-controller runs, and that network policies let the hub reach it", cause)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {

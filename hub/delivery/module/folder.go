@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"tideway.dev/tideway/hub/delivery/cue"
+	"tideway.dev/tideway/internal/symlink"
 )
 
 // PackModule packs the whole CUE module that contains the folder dir. It also returns the path of dir within that module.
@@ -25,7 +27,7 @@ func PackModule(dir string) (_ Module, path string, err error) {
 	if _, err := os.ReadDir(dir); err != nil {
 		return Module{}, "", err
 	}
-	top := moduleRoot(dir)
+	top := nearestWith("cue.mod", dir)
 	path, err = filepath.Rel(top, dir)
 	if err != nil {
 		return Module{}, "", err
@@ -34,17 +36,24 @@ func PackModule(dir string) (_ Module, path string, err error) {
 	return m, filepath.ToSlash(path), err
 }
 
-// PackTree packs a folder with everything below it, except for .git folders. It follows symbolic links, and fails for a link that
-// leaves the folder.
+// PackTree packs a folder with everything below it, except for .git folders. It follows the symbolic links that stay inside the
+// Git checkout that contains the folder or, if there is no checkout, inside the folder. Any other link is an error.
 func PackTree(top string) (Module, error) {
-	root, err := os.OpenRoot(top)
+	boundary, within, err := checkoutOf(top)
+	if err != nil {
+		return Module{}, err
+	}
+	root, err := os.OpenRoot(boundary)
 	if err != nil {
 		return Module{}, err
 	}
 	defer root.Close()
 	var packed bytes.Buffer
 	p := packer{files: root.FS(), archive: zip.NewWriter(&packed)}
-	walkErr := fs.WalkDir(p.files, ".", p.add)
+	walkErr := symlink.Tree{Files: p.files, HostPath: boundary}.Walk(within, p.add)
+	if errors.Is(walkErr, symlink.ErrOutside) {
+		walkErr = fmt.Errorf("%w %s: put a copy in its place, or keep both in one Git checkout", walkErr, boundary)
+	}
 	closeErr := p.archive.Close()
 	if err := cmp.Or(walkErr, closeErr); err != nil {
 		return Module{}, fmt.Errorf("read the module in %s: %w", top, err)
@@ -57,10 +66,25 @@ func PackTree(top string) (Module, error) {
 	}, nil
 }
 
-// moduleRoot returns the nearest folder at or above dir that has a cue.mod, or dir itself if there is none.
-func moduleRoot(dir string) string {
+// checkoutOf returns the top of the Git checkout that contains dir, and the path of dir within that checkout. If there is no
+// checkout, dir itself is the top.
+func checkoutOf(dir string) (top, within string, err error) {
+	dir, err = filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return "", "", err
+	}
+	top = nearestWith(".git", dir)
+	within, err = filepath.Rel(top, dir)
+	return top, filepath.ToSlash(within), err
+}
+
+// nearestWith returns the nearest folder at or above dir that has an entry with this name, or dir itself if there is none.
+func nearestWith(name, dir string) string {
 	for above := dir; above != filepath.Dir(above); above = filepath.Dir(above) {
-		if _, err := os.Stat(filepath.Join(above, "cue.mod")); err == nil {
+		if _, err := os.Lstat(filepath.Join(above, name)); err == nil {
 			return above
 		}
 	}
@@ -75,37 +99,23 @@ type packer struct {
 	size    int64
 }
 
-// add is the fs.WalkDirFunc that packs one file.
-func (p *packer) add(name string, entry fs.DirEntry, err error) error {
-	switch {
-	case err != nil:
-		return err
-	case entry.IsDir() && entry.Name() == ".git":
-		return fs.SkipDir
-	case entry.IsDir():
-		return nil
-	}
-	// Stat follows a symbolic link, which entry does not.
-	info, err := fs.Stat(p.files, name)
-	if err != nil {
-		return err
-	}
+// add packs one entry if the entry is a plain file.
+func (p *packer) add(entry symlink.Entry) error {
 	p.entries++
-	p.size += info.Size()
+	if entry.Info.Mode().IsRegular() {
+		p.size += entry.Info.Size()
+	}
 	switch {
 	case p.entries > cue.MaxFiles || p.size > cue.MaxUnpacked:
 		return fmt.Errorf("it has more than %d files or %d MiB", cue.MaxFiles, cue.MaxUnpacked>>20)
-	case info.IsDir():
-		// The entry is a link to a folder, which the outer walk does not enter.
-		return fs.WalkDir(p.files, name, p.add)
-	case !info.Mode().IsRegular():
+	case !entry.Info.Mode().IsRegular():
 		return nil
 	}
-	data, err := fs.ReadFile(p.files, name)
+	data, err := fs.ReadFile(p.files, entry.Source)
 	if err != nil {
 		return err
 	}
-	file, err := p.archive.CreateHeader(&zip.FileHeader{Name: name})
+	file, err := p.archive.CreateHeader(&zip.FileHeader{Name: entry.Name})
 	if err == nil {
 		_, err = file.Write(data)
 	}

@@ -92,6 +92,8 @@ type registryRepository struct {
 	// major is the major version that a CUE module path asks for, such as v1 in example.com/app@v1. It may be empty.
 	major  string
 	client ociregistry.Interface
+	// transport is the one that client uses. It adds authentication to each request.
+	transport http.RoundTripper
 }
 
 // locate works out which repository a reference names, without making a request. The result has no client yet.
@@ -130,6 +132,7 @@ func (s *RegistrySession) ResolveKnown(ctx context.Context, ref v1alpha1.ModuleR
 	if err != nil {
 		return Module{}, err
 	}
+	repo.transport = s.transport
 	repo.client, err = ociclient.New(repo.host, &ociclient.Options{Transport: s.transport, Insecure: repo.insecure})
 	if err != nil {
 		return Module{}, problem.New(v1alpha1.InvalidModuleReason, "%s: %s", repo.origin, phrase.Cause(err))
@@ -170,13 +173,12 @@ func (r registryRepository) explain(err error) error {
 		return r.explainStatus(response.StatusCode())
 	}
 	_, isTransportErr := errors.AsType[*url.Error](err)
-	// If a server does not speak HTTP, net/http quotes the server's first line in an error that has no type of its own.
-	quotesResponse := strings.Contains(err.Error(), "malformed HTTP")
+	cause := connectionFailure(err)
 	switch {
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return problem.New(v1alpha1.FetchFailedReason, "the registry of %s speaks plain HTTP: set module.insecure to allow that", r.origin)
-	case isTransportErr && !quotesResponse:
-		return problem.New(v1alpha1.FetchFailedReason, "cannot reach the registry of %s: %s", r.origin, phrase.Cause(err))
+	case isTransportErr && cause != "":
+		return problem.New(v1alpha1.FetchFailedReason, "cannot reach the registry of %s: %s", r.origin, cause)
 	default:
 		return problem.New(v1alpha1.FetchFailedReason, "%s does not answer as an OCI registry does: check the address", r.host)
 	}

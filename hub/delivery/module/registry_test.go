@@ -1,9 +1,8 @@
 package module
 
 import (
-	"context"
 	"errors"
-	"iter"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -17,9 +16,7 @@ import (
 )
 
 func TestChooseTag(t *testing.T) {
-	client := &ociregistry.Funcs{Tags_: func(context.Context, string, string) iter.Seq2[string, error] {
-		return ociregistry.SliceSeq([]string{"1.2.0", "1.10.0_build.5", "1.11.0-rc.1", "2.0.0", "3", "latest", "app-v1.3.0", "app-v2.1.0"})
-	}}
+	served := serveTags(t, tagPages("1.2.0", "1.10.0_build.5", "1.11.0-rc.1", "2.0.0", "3", "latest", "app-v1.3.0", "app-v2.1.0"))
 	cueRepository := registryRepository{isCUE: true, tagPrefix: "app-", major: "v1"}
 	for why, c := range map[string]struct {
 		repo         registryRepository
@@ -35,7 +32,7 @@ func TestChooseTag(t *testing.T) {
 		"a CUE range keeps to prefix and major":  {repo: cueRepository, wanted: "*", want: "v1.3.0"},
 		"a CUE version of another major version": {repo: cueRepository, wanted: "10.0.0"},
 	} {
-		c.repo.client = client
+		c.repo.host, c.repo.name, c.repo.insecure, c.repo.transport = served.host, served.name, true, served.transport
 		tag, err := c.repo.chooseTag(t.Context(), c.wanted)
 		require.Equal(t, c.want, tag, why)
 		if c.want == "" {
@@ -46,6 +43,7 @@ func TestChooseTag(t *testing.T) {
 
 func TestAnErrorRepeatsNothingThatTheRegistrySaid(t *testing.T) {
 	status := func(code int) error { return ociregistry.NewHTTPError(errors.New("wombat"), code, nil, nil) }
+	lookupErr := &net.OpError{Op: "dial", Err: &net.DNSError{Name: "wombat", Err: "no such host"}}
 	transport := func(text string) error { return &url.Error{Op: "Get", Err: errors.New(text)} }
 	for why, c := range map[string]struct {
 		err    error
@@ -57,7 +55,9 @@ func TestAnErrorRepeatsNothingThatTheRegistrySaid(t *testing.T) {
 		"the registry fails":        {err: status(http.StatusBadGateway), reason: "FetchFailed"},
 		"the server speaks no HTTP": {err: transport(`malformed HTTP response "wombat"`), reason: "FetchFailed"},
 		"the answer is no manifest": {err: errors.New("invalid character in wombat"), reason: "FetchFailed"},
-		"our own network error":     {err: transport("lookup wombat: no such host"), reason: "FetchFailed", shown: true},
+		"our own network error":     {err: &url.Error{Op: "Get", Err: lookupErr}, reason: "FetchFailed", shown: true},
+		"a header is malformed":     {err: transport(`malformed MIME header: missing colon: "wombat"`), reason: "FetchFailed"},
+		"a header has a bad value":  {err: transport(`bad Content-Length "wombat"`), reason: "FetchFailed"},
 	} {
 		explained := problem.From(registryRepository{}.explain(c.err), "")
 		require.Equal(t, c.reason, explained.Reason, why)

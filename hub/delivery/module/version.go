@@ -3,8 +3,13 @@ package module
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 
+	"cuelabs.dev/go/oci/ociregistry"
 	"cuelabs.dev/go/oci/ociregistry/ociref"
 	"github.com/Masterminds/semver/v3"
 	"github.com/opencontainers/go-digest"
@@ -15,9 +20,6 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
-
-// maxTags stops a registry from sending an endless list of tags.
-const maxTags = 100_000
 
 // parseVersion parses a tag as a full semantic version, and returns nil if the tag is something else. An OCI tag cannot
 // contain a +, so by convention it has a _ in that place.
@@ -38,6 +40,9 @@ func (r registryRepository) resolve(ctx context.Context, ref v1alpha1.ModuleRefe
 	}
 	// ResolveTag sends a HEAD request, which registries such as Docker Hub do not count against their limit on pulls.
 	found, err := r.client.ResolveTag(ctx, r.name, r.tagPrefix+tag)
+	if response, ok := errors.AsType[ociregistry.HTTPError](err); ok && response.StatusCode() == http.StatusNotFound {
+		err = cmp.Or(r.explainMissingVersion(ctx, tag), err)
+	}
 	sum = found.Digest.String()
 	if err == nil && ref.Digest != "" && sum != ref.Digest {
 		err = problem.New(v1alpha1.DigestMismatchReason,
@@ -90,35 +95,74 @@ func (r registryRepository) chooseTag(ctx context.Context, wanted string) (strin
 	}
 }
 
-// highestTag lists the repository's tags, and returns the highest version within a range. wanted is the range as the user wrote it.
-func (r registryRepository) highestTag(ctx context.Context, allowed *semver.Constraints, wanted string) (string, error) {
-	var (
-		best    *semver.Version
-		bestTag string
-		count   int
-	)
-	for fullTag, err := range r.client.Tags(ctx, r.name, "") {
-		if err != nil {
-			return "", err
-		}
-		count++
-		if count > maxTags {
-			return "", problem.New(v1alpha1.LimitExceededReason, "%s has more than %d tags: name an exact version", r.origin, maxTags)
-		}
+// taggedVersion is a tag that is a semantic version. The tag is without the repository's tagPrefix.
+type taggedVersion struct {
+	tag     string
+	version *semver.Version
+}
+
+// listVersions returns the versions in the repository, the highest first.
+func (r registryRepository) listVersions(ctx context.Context) ([]taggedVersion, error) {
+	tags, err := r.listTags(ctx)
+	var versions []taggedVersion
+	for _, fullTag := range tags {
 		tag, hasPrefix := strings.CutPrefix(fullTag, r.tagPrefix)
-		version := parseVersion(tag)
-		if !hasPrefix || version == nil || !r.hasMajor(version) || !allowed.Check(version) {
-			continue
-		}
-		if best == nil || version.GreaterThan(best) {
-			best = version
-			bestTag = tag
+		if version := parseVersion(tag); hasPrefix && version != nil && r.hasMajor(version) && ociref.IsValidTag(tag) {
+			versions = append(versions, taggedVersion{tag: tag, version: version})
 		}
 	}
-	if best == nil {
-		return "", problem.New(v1alpha1.VersionNotFoundReason, "no version of %s matches %q: check module.version", r.origin, wanted)
+	slices.SortStableFunc(versions, func(a, b taggedVersion) int { return b.version.Compare(a.version) })
+	return versions, err
+}
+
+// highestTag returns the tag of the highest version within a range. wanted is the range as the user wrote it.
+func (r registryRepository) highestTag(ctx context.Context, allowed *semver.Constraints, wanted string) (string, error) {
+	versions, err := r.listVersions(ctx)
+	if err != nil {
+		return "", err
 	}
-	return bestTag, nil
+	for _, candidate := range versions {
+		if allowed.Check(candidate.version) {
+			return candidate.tag, nil
+		}
+	}
+	return "", problem.New(v1alpha1.VersionNotFoundReason, "no version of %s matches %q%s", r.origin, wanted, wayOut(versions, allowed))
+}
+
+// explainMissingVersion returns the problem for an exact version that the repository has only under another tag, such as
+// v1.2.3 or 1.2.3-0 for 1.2.3. It returns nil if there is no such tag, or if the tags cannot be listed.
+func (r registryRepository) explainMissingVersion(ctx context.Context, tag string) error {
+	wanted := parseVersion(tag)
+	if wanted == nil || r.isCUE {
+		return nil
+	}
+	versions, _ := r.listVersions(ctx)
+	for _, candidate := range versions {
+		if releaseOf(candidate.version).Equal(releaseOf(wanted)) && candidate.tag != tag {
+			return problem.New(v1alpha1.VersionNotFoundReason,
+				"%s has no tag %s, but it has %s: set module.version to that tag", r.origin, tag, candidate.tag)
+		}
+	}
+	return nil
+}
+
+// wayOut continues the message about a range that none of the versions matches. versions has the highest first.
+func wayOut(versions []taggedVersion, allowed *semver.Constraints) string {
+	if len(versions) == 0 {
+		return ", because none of its tags is a version such as 1.2.3: set module.version to a tag, such as latest"
+	}
+	for _, candidate := range versions {
+		if allowed.Check(releaseOf(candidate.version)) {
+			return fmt.Sprintf(", because a range skips pre-releases such as %s unless it names one: set module.version to %q, or to the range %q",
+				candidate.tag, candidate.tag, "^"+candidate.version.String())
+		}
+	}
+	return fmt.Sprintf(", and the highest is %s: correct module.version", versions[0].tag)
+}
+
+// releaseOf returns a version without its pre-release and its build metadata.
+func releaseOf(version *semver.Version) *semver.Version {
+	return semver.New(version.Major(), version.Minor(), version.Patch(), "", "")
 }
 
 // hasMajor reports whether a version has the major version that the module's path asks for, if the path asks for any.

@@ -13,6 +13,7 @@ import (
 	"tideway.dev/tideway/hub/delivery/cue"
 	"tideway.dev/tideway/hub/delivery/module"
 	"tideway.dev/tideway/hub/delivery/revision"
+	"tideway.dev/tideway/hub/delivery/values"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/apply"
 )
@@ -52,6 +53,8 @@ func (b *Builder) Metrics() prometheus.Collector { return b.evaluations }
 type Spec struct {
 	Owner    apply.Owner
 	Settings v1alpha1.ReleaseSettings
+	// FileValues are the values from the files that a command was given. They are merged last, and keep the order of their keys.
+	FileValues values.Values
 
 	// Reference names a module in a registry. Either Reference or Source is set.
 	Reference v1alpha1.ModuleReference
@@ -114,6 +117,7 @@ func (b *Builder) Build(ctx context.Context, spec Spec) (_ *BuildResult, err err
 	if err != nil {
 		return build, err
 	}
+	build.input.Values = values.Merge(build.input.Values, spec.FileValues)
 
 	build.cachedRender = b.renders.get(keyOf(build.moduleKey(resolved), build.input), newLazyValue)
 	result, err := build.cachedRender.get(ctx, func() (*cue.EvalResult, error) { return build.evaluate(ctx, "render", build.input) })

@@ -62,6 +62,7 @@ func TestReadValues(t *testing.T) {
 	builder := builderWith(map[string]string{
 		"map": "data: {values.yaml: '{a: map, b: map}', other: 'a: other'}", "secret": "b: wombat",
 		"malformed": "{wombat: 1, wombat: 2}", "binary": "\xff",
+		"wrapped": "\ufeffvalues:\r\n  z: 1.0\r\n  a: wombat\r\n", "marked": "\ufeffwombat", "utf16": "binaryData: {values.yaml: //5hADoAIAAxAA==}",
 	})
 	for why, c := range map[string]struct {
 		from                 from
@@ -70,7 +71,7 @@ func TestReadValues(t *testing.T) {
 	}{
 		"a later entry wins": {
 			from: from{{Kind: "ConfigMap", Name: "map"}, {Kind: "Secret", Name: "secret"}},
-			want: `{"a":"map","b":"wombat"}`, secrets: redact.Secrets{"wombat"},
+			want: `{"b":"wombat","a":"map"}`, secrets: redact.Secrets{"wombat"},
 		},
 		"inline values win, and an overridden secret stays secret": {
 			from: from{{Kind: "Secret", Name: "secret"}}, inline: `{"b":1}`,
@@ -80,12 +81,20 @@ func TestReadValues(t *testing.T) {
 			from: from{{Kind: "ConfigMap", Name: "map", ValuesKey: "other", TargetPath: "x.y"}},
 			want: `{"x":{"y":"a: other"}}`,
 		},
-		"an optional object may be missing":  {from: from{{Kind: "Secret", Name: "absent", Optional: true}}},
-		"a required object may not":          {from: from{{Kind: "Secret", Name: "absent"}}, reason: "ValuesNotFound"},
-		"nor may a required key":             {from: from{{Kind: "ConfigMap", Name: "map", ValuesKey: "absent"}}, reason: "ValuesNotFound"},
-		"an unreadable object is not absent": {from: from{{Kind: "Secret", Name: "broken", Optional: true}}, reason: "ValuesNotFound"},
-		"a malformed Secret is not quoted":   {from: from{{Kind: "Secret", Name: "malformed"}}, reason: "InvalidValues"},
-		"binary data is refused":             {from: from{{Kind: "Secret", Name: "binary", TargetPath: "a"}}, reason: "InvalidValues"},
+		"a values file keeps its order, and may be wrapped": {
+			from: from{{Kind: "Secret", Name: "wrapped"}}, want: `{"z":1.0,"a":"wombat"}`, secrets: redact.Secrets{"1.0", "wombat"},
+		},
+		"a byte order mark is no part of a value": {
+			from: from{{Kind: "Secret", Name: "marked", TargetPath: "a"}}, want: `{"a":"wombat"}`, secrets: redact.Secrets{"wombat"},
+		},
+		"UTF-16 is found in binaryData":               {from: from{{Kind: "ConfigMap", Name: "utf16"}}, want: `{"a":1}`},
+		"inline values are as an API server has them": {inline: `{"z":1.0,"a":1}`, want: `{"a":1,"z":1}`},
+		"an optional object may be missing":           {from: from{{Kind: "Secret", Name: "absent", Optional: true}}},
+		"a required object may not":                   {from: from{{Kind: "Secret", Name: "absent"}}, reason: "ValuesNotFound"},
+		"nor may a required key":                      {from: from{{Kind: "ConfigMap", Name: "map", ValuesKey: "absent"}}, reason: "ValuesNotFound"},
+		"an unreadable object is not absent":          {from: from{{Kind: "Secret", Name: "broken", Optional: true}}, reason: "ValuesNotFound"},
+		"a malformed Secret is not quoted":            {from: from{{Kind: "Secret", Name: "malformed"}}, reason: "InvalidValues"},
+		"binary data is refused":                      {from: from{{Kind: "Secret", Name: "binary", TargetPath: "a"}}, reason: "InvalidValues"},
 	} {
 		settings := v1alpha1.ReleaseSettings{ValuesFrom: c.from}
 		if c.inline != "" {

@@ -18,6 +18,7 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/internal/redact"
+	"tideway.dev/tideway/internal/textfile"
 )
 
 // DefaultValuesKey is the key of a ConfigMap or Secret that an entry of valuesFrom reads unless it names another.
@@ -89,13 +90,15 @@ func (b *Builder) readValues(ctx context.Context, spec Spec) (values.Values, red
 			secrets = append(secrets, values.Leaves(parsed)...)
 		}
 	}
-	return values.Merge(merged, values.Of(settings.Values)), secrets, nil
+	// An API server sorts the keys of inline values. A plan, whose values have not been stored yet, has to see that order too.
+	return values.Merge(merged, values.Canonical(values.Of(settings.Values))), secrets, nil
 }
 
 // parseValues turns the text of one entry of valuesFrom into values. Its error continues a sentence that names the entry.
 func parseValues(ref v1alpha1.ValuesReference, text []byte) (values.Values, error) {
+	text = textfile.Decode(text)
 	if !utf8.Valid(text) {
-		return nil, errors.New("is not text: put it in as base64")
+		return nil, errors.New("is not text: save it as UTF-8, or put it in as base64")
 	}
 	if ref.TargetPath != "" {
 		return values.At(ref.TargetPath, string(text)), nil
@@ -121,6 +124,10 @@ func readKey(ctx context.Context, reader client.Reader, ref v1alpha1.ValuesRefer
 	}
 	var configMap corev1.ConfigMap
 	err := reader.Get(ctx, name, &configMap)
+	// kubectl puts a file into binaryData if the file is not UTF-8, as one that PowerShell has written.
+	if data, found := configMap.BinaryData[key]; found {
+		return data, true, nil
+	}
 	text, found := configMap.Data[key]
 	return []byte(text), found, client.IgnoreNotFound(err)
 }

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/cuecontext"
+
+	"tideway.dev/tideway/internal/textfile"
 )
 
 // ReadFile reads values from a CUE, YAML or JSON file that the user names on the command line.
@@ -17,10 +20,10 @@ func ReadFile(path string) (Values, error) {
 		return nil, err
 	}
 	var parsed Values
-	if filepath.Ext(path) == ".cue" {
+	if strings.EqualFold(filepath.Ext(path), ".cue") {
 		parsed, err = parseCUEFile(path, text)
 	} else {
-		parsed, err = parseYAMLFile(text)
+		parsed, err = Parse(text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the values in %s: %w", path, err)
@@ -30,26 +33,13 @@ func ReadFile(path string) (Values, error) {
 
 // parseCUEFile returns the file's field values or, if there is no such field, the whole file.
 func parseCUEFile(path string, text []byte) (Values, error) {
-	file := cuecontext.New().CompileBytes(text, cue.Filename(path))
+	file := cuecontext.New().CompileBytes(textfile.Decode(text), cue.Filename(path))
 	if inner := file.LookupPath(cue.ParsePath("values")); file.Err() == nil && inner.Exists() {
 		file = inner
 	}
-	asJSON, err := file.MarshalJSON()
+	asJSON, err := FromCUE(file, "")
 	if err != nil {
 		return nil, err
 	}
-	return Parse(asJSON)
-}
-
-// parseYAMLFile returns the file's field values if that is a map and is the only field, and otherwise the whole file.
-func parseYAMLFile(text []byte) (Values, error) {
-	parsed, err := Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	fields := fieldsOf(parsed)
-	if len(fields) == 1 && fieldsOf(fields["values"]) != nil {
-		return fields["values"], nil
-	}
-	return parsed, nil
+	return asMap(asJSON)
 }

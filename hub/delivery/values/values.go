@@ -1,19 +1,16 @@
 // Package values reads, merges and rewrites the values of a release. Values stay JSON text throughout, so merging never rounds
-// a large number, and a string can never turn into structure.
+// a large number, a string can never turn into structure, and keys keep their order.
 package values
 
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 
-	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -28,21 +25,6 @@ func Of(field *apiextensionsv1.JSON) Values {
 	return field.Raw
 }
 
-// Parse reads a map in YAML or JSON. An empty document gives nil. The error may quote the text, so a caller must not show the
-// error if the text is secret.
-func Parse(text []byte) (Values, error) {
-	parsed, err := yaml.YAMLToJSONStrict(text)
-	switch {
-	case err != nil:
-		return nil, errors.New(phrase.Cause(err))
-	case string(parsed) == "null":
-		return nil, nil
-	case fieldsOf(parsed) == nil:
-		return nil, errors.New("it is no map")
-	}
-	return parsed, nil
-}
-
 // At returns values that hold only one string, at a dotted path such as database.password.
 func At(path, text string) Values {
 	v := marshal(text)
@@ -54,30 +36,31 @@ func At(path, text string) Values {
 
 // Merge returns base with over merged into it. Maps are merged key by key, at any depth. Anything else in over, also a list or
 // a null, replaces what base has in that place.
-func Merge(base, over Values) Values {
+// The keys are in the order of MergeKeys.
+func Merge(base, over Values) Values { return merge(base, over, true) }
+
+func merge(base, over Values, topLevel bool) Values {
 	if over == nil {
 		return base
 	}
-	merged := fieldsOf(base)
-	fields := fieldsOf(over)
-	if merged == nil || fields == nil {
+	lower := objectOf(base)
+	upper := objectOf(over)
+	if lower == nil || upper == nil {
 		return over
 	}
-	for key, value := range fields {
-		merged[key] = Merge(merged[key], value)
+	merged := newObject()
+	for _, key := range MergeKeys(lower.keys, upper.keys, topLevel) {
+		merged.set(key, merge(lower.fields[key], upper.fields[key], false))
 	}
-	return marshal(merged)
+	return merged.marshal()
 }
 
 // Leaves returns, sorted and as text, every string, number and boolean in the values. Callers use the result to redact
 // secrets.
 func Leaves(v Values) (leaves []string) {
 	rewrite(v, func(leaf Values) Values {
-		text := string(leaf)
-		// This unquotes a string. It fails for a number or a boolean, whose text is right as it is.
-		_ = json.Unmarshal(leaf, &text)
-		if string(leaf) != "null" {
-			leaves = append(leaves, text)
+		if !isNull(leaf) {
+			leaves = append(leaves, textOf(leaf))
 		}
 		return leaf
 	})
@@ -106,11 +89,11 @@ func rewrite(v Values, leaf func(Values) Values) Values {
 	if v == nil {
 		return nil
 	}
-	if fields := fieldsOf(v); fields != nil {
-		for key, value := range fields {
-			fields[key] = rewrite(value, leaf)
+	if parsed := objectOf(v); parsed != nil {
+		for key, value := range parsed.fields {
+			parsed.fields[key] = rewrite(value, leaf)
 		}
-		return marshal(fields)
+		return parsed.marshal()
 	}
 	if items := itemsOf(v); items != nil {
 		for i, value := range items {
@@ -121,13 +104,15 @@ func rewrite(v Values, leaf func(Values) Values) Values {
 	return leaf(v)
 }
 
-// fieldsOf returns the fields of a JSON object, or nil if v is anything else.
-func fieldsOf(v Values) (fields map[string]Values) {
-	if err := json.Unmarshal(v, &fields); err != nil {
-		return nil
-	}
-	return fields
+// textOf returns a scalar as text: a string without its quotes, and anything else as it is written.
+func textOf(scalar Values) string {
+	text := string(scalar)
+	// This fails for a number or a boolean, whose text is right as it is.
+	_ = json.Unmarshal(scalar, &text)
+	return text
 }
+
+func isNull(v Values) bool { return string(v) == "null" }
 
 // itemsOf returns the items of a JSON array, or nil if v is anything else.
 func itemsOf(v Values) (items []Values) {
@@ -138,7 +123,7 @@ func itemsOf(v Values) (items []Values) {
 }
 
 // marshal encodes a value as JSON. That cannot fail, because every nested Values has come out of a JSON parser.
-func marshal[T string | []Values | map[string]Values](v T) Values {
+func marshal[T string | Values | []Values | map[string]Values](v T) Values {
 	text, _ := json.Marshal(v)
 	return text
 }
@@ -146,12 +131,10 @@ func marshal[T string | []Values | map[string]Values](v T) Values {
 // Canonical returns the values as an API server would store them: with sorted keys, and with one spelling for each number. Two
 // canonical values can be compared byte by byte.
 func Canonical(v Values) Values {
-	return rewrite(v, func(leaf Values) Values {
-		var scalar manifest.Value
-		if err := utiljson.Unmarshal(leaf, &scalar); err != nil {
-			return leaf
-		}
-		text, _ := json.Marshal(scalar)
-		return text
-	})
+	var decoded manifest.Value
+	if err := utiljson.Unmarshal(v, &decoded); err != nil {
+		return v
+	}
+	text, _ := json.Marshal(decoded)
+	return text
 }
