@@ -19,8 +19,9 @@ const reconnectTimeout = 15 * time.Second
 
 var reconnectPauses = backoff.Schedule{First: 100 * time.Millisecond, Max: 2 * time.Second}
 
-// FollowingTransport is like VerifiedTransport, but the transport outlives the connection. It sends each request on the
-// connection that is current then, also if that has another credential or another address than the returned config.
+// FollowingTransport returns a config and a transport for a caller that builds its own clients, once the cluster with this ID
+// has answered. The transport outlives the connection. It sends each request on the connection that is current then, also if
+// that has another credential or another address than the returned config.
 //
 // The transport checks the cluster's ID again on each new connection and after each failure, and sends nothing to another cluster.
 // A request that meets a broken connection or a rejected credential is repeated for a few seconds. An open watch ends

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,8 +29,14 @@ func TestAnArtifactPassesItsWaveOnlyOnceItsDeploymentRuns(t *testing.T) {
 		return digest
 	}
 	waitForApply := func(digest string) {
-		f.Spoke.MustKubectl("wait", "kustomization/web", "--for=jsonpath={.status.lastAppliedRevision}="+digest, "--timeout=90s")
-		require.Equal(t, digest, f.Spoke.MustKubectl("get", "ocirepository/web", "-o", "jsonpath={.spec.ref.digest}"))
+		fleet.Eventually(t, func() error {
+			pin := f.Spoke.MustKubectl("get", "ocirepository/web", "-o", "jsonpath={.spec.ref.digest}")
+			applied := f.Spoke.MustKubectl("get", "kustomization/web", "-o", "jsonpath={.status.lastAppliedRevision}")
+			if pin != digest || !strings.HasSuffix(applied, digest) {
+				return fmt.Errorf("the pin is %q and Flux has applied %q, not %s", pin, applied, digest)
+			}
+			return nil
+		})
 	}
 	startPods := func() { require.NoError(t, f.Spoke.ReportRolledOut(t.Context(), "default", "web")) }
 
@@ -45,6 +52,7 @@ func TestAnArtifactPassesItsWaveOnlyOnceItsDeploymentRuns(t *testing.T) {
 	join := joinArgs(t, f, "--wavefront", "--only-namespaces=kube-public", "--label=env=staging")
 	f.MustTideway(join...)
 	w := &v1alpha1.Wavefront{ObjectMeta: metav1.ObjectMeta{Name: f.Name}, Spec: v1alpha1.WavefrontSpec{
+		Mode:                  v1alpha1.WavefrontModeEnforce,
 		KustomizationSelector: metav1.LabelSelector{MatchLabels: map[string]string{"rollout": "true"}},
 		Poll:                  v1alpha1.Poll{Interval: "1s"},
 	}}
