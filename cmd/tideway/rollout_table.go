@@ -126,7 +126,7 @@ func printDecisions(out terminal.Output, track rolloutview.Track) {
 			out.Line(terminal.Plain, "%s is expedited by %s", rollout.ShortID(r.ID), r.ExpeditedBy)
 		}
 		if r.Withdrawn != nil {
-			out.Line(terminal.Yellow, "%s is withdrawn (%s): %s", rollout.ShortID(r.ID), r.Withdrawn.Reason, r.Withdrawn.Message)
+			out.Line(terminal.Yellow, "%s is withdrawn: it %s", rollout.ShortID(r.ID), r.Withdrawn.Message)
 		}
 	}
 }

@@ -106,7 +106,7 @@ func TestTheStatusShowsChecksWindowsAndWhoDecidedWhat(t *testing.T) {
 	bundle.Status.RolloutStatus = v1alpha1.RolloutStatus{
 		Phase: v1alpha1.PhaseAdvancing, Revision: "bbbbbbbb",
 		Revisions: []v1alpha1.Revision{
-			{ID: "aaaaaaaa", RevisionOutcome: v1alpha1.RevisionOutcome{Withdrawn: &v1alpha1.Withdrawal{Reason: "Rejected", Message: "by carol" + escape}}},
+			{ID: "aaaaaaaa", RevisionOutcome: v1alpha1.RevisionOutcome{Withdrawn: &v1alpha1.Withdrawal{Reason: "Rejected", Message: "was rejected by carol" + escape}}},
 			{ID: "bbbbbbbb", Description: "web 1.1.0" + escape, RevisionOutcome: v1alpha1.RevisionOutcome{ExpeditedBy: "bob" + escape}},
 		},
 		Waves: []v1alpha1.RevisionWave{
@@ -122,7 +122,7 @@ func TestTheStatusShowsChecksWindowsAndWhoDecidedWhat(t *testing.T) {
 	printRollout(terminal.Of(&out), v)
 	for _, pattern := range []string{
 		"bbbbbbb: web 1.1.0", "prod +bbbbbbb +waiting for its window", "prod +window +closed until 2030-01-07T09:00:00Z",
-		"staging +check errors +not passed: no data", "aaaaaaa .*Rejected.*by carol", "bbbbbbb .*expedited by bob", "bbbbbbb .*prod by alice",
+		"staging +check errors +not passed: no data", "aaaaaaa is withdrawn: it was rejected by carol", "bbbbbbb .*expedited by bob", "bbbbbbb .*prod by alice",
 	} {
 		require.Regexp(t, pattern, out.String())
 	}

@@ -124,3 +124,52 @@ func TestAnApprovalAlwaysNamesWhoGaveIt(t *testing.T) {
 	f.MustTideway("restore", backup, "--kubeconfig", f.Hub.KubeconfigPath, "--yes")
 	require.ElementsMatch(t, want, stored())
 }
+
+func TestATenantApprovesRejectsAndRetriesItsOwnBundle(t *testing.T) {
+	d := newDeliveryFixture(t, fleet.For(t))
+	f := d.Fleet
+	f.Hub.Update(d.mirror.Cluster, func() { d.mirror.Cluster.Labels = map[string]string{"test": f.Name} })
+	b := multiClusterFixture{deliveryFixture: d}.bundle("web")
+	b.Spec.Waves = []v1alpha1.Wave{{Name: "prod", RequireApproval: true}}
+	approver, viewer := bindInNamespace(t, f, "approver", "tideway-release-approver"), tenantOf(t, f)
+	waitForMetric := func(name string, want float64) {
+		t.Helper()
+		fleet.Eventually(t, func() error {
+			if got := fleet.SumMetric(metrics(t, f), "tideway_rollout_"+name, `namespace="`+f.Name+`"`); got != want {
+				return fmt.Errorf("%s is %v, not %v", name, got, want)
+			}
+			return nil
+		})
+	}
+	approve := func(configMaps string) {
+		t.Helper()
+		f.Hub.WaitFor(b, "Ready", "False/ApprovalRequired")
+		waitForMetric("awaiting_approval", 1)
+		waitForMetric("blocked", 0)
+		waitForMetric("failing", 0)
+		// The blockage's fix is the command to run.
+		f.MustTideway(append(strings.Fields(b.Status.Blocked[0].Fix)[1:], approver)...)
+		d.waitForConfigMaps(configMaps)
+		f.Hub.WaitFor(b, "Ready", "True")
+	}
+
+	f.Hub.Create(b)
+	approve("web=1.0.0")
+	f.Hub.Update(b, func() { b.Spec.Modules[0].Values = valuesOf(t, "note: b") })
+	approve("web=1.0.0b")
+	require.Contains(t, f.MustTideway("rollout", "status", approver), "approved for wave prod by approver")
+	viewer.waitFor("rollouts", `"approvedBy":"approver"`)
+
+	f.MustTideway("rollout", "reject", "stack", "--yes", approver)
+	d.waitForConfigMaps("web=1.0.0")
+	f.Hub.WaitFor(b, "Ready", "False/Rejected")
+	waitForMetric("blocked", 1)
+	require.Contains(t, runWithStatus(t, f, 2, "rollout", "status", "stack", approver), "was rejected by approver")
+	require.Contains(t, runWithStatus(t, f, 1, "rollout", "approve", "stack", "prod", b.Status.Revision, approver), "is withdrawn")
+
+	f.MustTideway("rollout", "retry", "bundle/stack", "--yes", approver)
+	d.waitForConfigMaps("web=1.0.0b")
+	f.Hub.WaitFor(b, "Ready", "True")
+	f.MustTideway("rollout", "suspend", "stack", "-n", f.Name)
+	f.Hub.WaitFor(b, "Ready", "False/Suspended")
+}

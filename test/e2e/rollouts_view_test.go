@@ -14,7 +14,7 @@ import (
 const revisionsStatus = `{phase: Blocked, clusters: 3, updatedClusters: 1, readyClusters: 1, revision: cccccccccccccccc,
   revisions: [
     {id: aaaaaaaaaaaaaaaa, firstSeen: "2026-01-01T00:00:00.000000Z", completed: true},
-    {id: bbbbbbbbbbbbbbbb, firstSeen: "2026-01-02T00:00:00.000000Z", withdrawn: {reason: RolledBack, message: "<img id=injected src=x>"}},
+    {id: bbbbbbbbbbbbbbbb, firstSeen: "2026-01-02T00:00:00.000000Z", withdrawn: {reason: RolledBack, message: "has <img id=injected src=x>"}},
     {id: cccccccccccccccc, firstSeen: "2026-01-03T00:00:00.000000Z", description: web 1.2.0, expeditedBy: bob}],
   waves: [
     {name: staging, clusters: 1, inMotion: 0, unhealthy: 0, unreachable: 0, revision: cccccccccccccccc,
@@ -60,6 +60,6 @@ func TestTheDashboardShowsEachUserTheRolloutsThatTheyMayList(t *testing.T) {
 	window := newTestBrowser(t, tenant.url+"/rollouts#token="+tenant.token)
 	window.see("li.wave.Warning", "staging", "ccccccc", "Check errors has not passed: no data")
 	window.see("li.wave.Healthy", "prod", "east", "Approved by alice", "The window is closed until")
-	window.see("section", "BundleRelease", "web 1.2.0", "expedited by bob", "withdrawn (RolledBack): <img id=injected src=x>", "check the query")
+	window.see("section", "BundleRelease", "web 1.2.0", "expedited by bob", "withdrawn: it has <img id=injected src=x>", "check the query")
 	require.Equal(t, "null", window.value(`document.getElementById("injected")`))
 }

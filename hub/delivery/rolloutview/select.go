@@ -152,8 +152,8 @@ func (v View) checkAction(action v1alpha1.ApprovalAction, t Target) error {
 	advances := action == v1alpha1.ActionApprove || action == v1alpha1.ActionExpedite
 	switch {
 	case advances && t.Withdrawn != nil:
-		return fmt.Errorf("%s %s is withdrawn (%s): to offer it to the first wave again, run tideway rollout retry %s",
-			v.Noun(), id, phrase.Line(t.Withdrawn.Reason+": "+t.Withdrawn.Message), v.Arguments(id))
+		return fmt.Errorf("%s %s is withdrawn, since it %s: to offer it to the first wave again, run tideway rollout retry %s",
+			v.Noun(), id, phrase.Line(t.Withdrawn.Message), v.Arguments(id))
 	case action == v1alpha1.ActionRetry && t.Withdrawn == nil:
 		return fmt.Errorf("%s %s is not withdrawn, so there is nothing to retry: see tideway rollout status %s", v.Noun(), id, v.Arguments())
 	default:

@@ -100,7 +100,7 @@ function waveCard(rollout, track, at) {
 // decisions says who has expedited a revision, and why it is withdrawn.
 const decisions = (r) => [
   r.expeditedBy && h("p", sha(r.id), ` is expedited by ${r.expeditedBy}`),
-  r.withdrawn && h("p", sha(r.id), ` is withdrawn (${r.withdrawn.reason}): ${r.withdrawn.message}`),
+  r.withdrawn && h("p", sha(r.id), ` is withdrawn: it ${r.withdrawn.message}`),
 ];
 
 // trackWaves shows one ref that a Wavefront follows, or the revisions of another kind, and the state of each wave.
