@@ -17,6 +17,9 @@ var waitingReasons = []string{meta.SuspendedReason, v1alpha1.ApprovalRequiredRea
 // Failing reports whether the object is not Ready because of a failure. A rollout that is only on its way or waiting is not failing.
 func (v View) Failing() bool {
 	ready := v.ready()
+	if approvals, others := v.CountBlockages(); ready.Reason == v1alpha1.RolloutHaltedReason && approvals > 0 && others == 0 {
+		return false
+	}
 	return ready.Status == metav1.ConditionFalse && !slices.Contains(waitingReasons, ready.Reason)
 }
 
@@ -36,11 +39,20 @@ func (v View) ReadyMessage() string {
 }
 
 // CountBlockages returns how many blockages only wait for an approval, and how many others there are.
+// A Blueprint's upgrade that waits for approval on a cluster stops the later waves. Those waves do not count as others.
 func (v View) CountBlockages() (approvals, others int) {
+	stoppedWaves, waitsOnCluster := 0, false
 	for _, b := range v.Blocked {
-		if b.Reason == v1alpha1.ApprovalRequiredReason {
+		switch b.Reason {
+		case v1alpha1.ApprovalRequiredReason:
 			approvals++
+			waitsOnCluster = waitsOnCluster || b.Cluster != ""
+		case v1alpha1.WaveStoppedReason:
+			stoppedWaves++
 		}
+	}
+	if waitsOnCluster {
+		return approvals, v.BlockedCount - approvals - stoppedWaves
 	}
 	return approvals, v.BlockedCount - approvals
 }

@@ -75,6 +75,19 @@ func TestWaitingIsNoFailure(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeThatWaitsForApprovalOnAClusterIsNoFailure(t *testing.T) {
+	for reason, wantOthers := range map[string]int{v1alpha1.ApprovalRequiredReason: 0, v1alpha1.LayerFailedReason: 2} {
+		v := View{
+			Conditions:   []metav1.Condition{{Type: meta.ReadyCondition, Status: metav1.ConditionFalse, Reason: v1alpha1.RolloutHaltedReason}},
+			Blocked:      []v1alpha1.Blockage{{Cluster: "stg", Reason: reason}, {Wave: "prod", Reason: v1alpha1.WaveStoppedReason}},
+			BlockedCount: 2,
+		}
+		_, others := v.CountBlockages()
+		require.Equal(t, wantOthers, others, reason)
+		require.Equal(t, wantOthers > 0, v.Failing(), reason)
+	}
+}
+
 func TestAClusterIsExplainedByItsOwnWaveAndThenTheEarlierOnes(t *testing.T) {
 	inStaging, inProd := v1alpha1.Blockage{Wave: "staging", Cluster: "stg"}, v1alpha1.Blockage{Wave: "prod"}
 	eachKind(t, "a b", "a", "", func(t *testing.T, v View) {
