@@ -160,7 +160,13 @@ func recordPasswords(repo *fleet.Repo) func() map[string]bool {
 	}
 }
 
+// A fleet Blueprint signs in to the hosts from the hub too, to resolve the ref.
 func TestEachHostOfAMovingSourceGetsOnlyItsOwnToken(t *testing.T) {
+	t.Run("one cluster", func(t *testing.T) { testMovingSource(t, false) })
+	t.Run("a selector", func(t *testing.T) { testMovingSource(t, true) })
+}
+
+func testMovingSource(t *testing.T, withSelector bool) {
 	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
 	old, next := p.Repo, fleet.NewRepo(t)
@@ -169,22 +175,27 @@ func TestEachHostOfAMovingSourceGetsOnlyItsOwnToken(t *testing.T) {
 	next.Commit("base/all.yaml", cm("base", "next"))
 	b := p.blueprint("base", "base")
 	b.Spec.Sources[0].Interval = "1h"
+	if withSelector {
+		p.Hub.Update(p.mirror.Cluster, func() { p.mirror.Cluster.Labels = map[string]string{"test": p.Name} })
+		b.Spec.ClusterProviderRef, b.Spec.ClusterSelector = nil, &metav1.LabelSelector{MatchLabels: p.mirror.Cluster.Labels}
+	}
 	p.Hub.Create(b)
 	p.Hub.WaitForReady(b)
+	require.Contains(t, p.plan(0, "blueprint/base"), "base: stays")
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: "git"}}
-	signInTo := func(repo *fleet.Repo, annotations map[string]string) {
-		p.Hub.Update(secret, func() { secret.Annotations, secret.Data["password"] = annotations, []byte(repo.ReadOnlyPassword) })
+	signInTo := func(repo *fleet.Repo) {
+		p.Hub.Update(secret, func() { secret.Data["password"] = []byte(repo.ReadOnlyPassword) })
 	}
 	moveTo := func(repo *fleet.Repo) { p.Hub.Update(b, func() { b.Spec.Sources[0].URL = repo.URL }) }
 
 	moveTo(next)
 	p.Hub.WaitFor(b, "Ready", "False/CredentialRefused")
-	signInTo(next, nil)
+	signInTo(next)
 	p.Hub.WaitForReady(b)
 	p.requireConfigMaps("base=next")
 
 	// On the way back, the Secret is edited first.
-	signInTo(old, nil)
+	signInTo(old)
 	p.Hub.WaitFor(b, "Ready", "False/CredentialRefused")
 	moveTo(old)
 	p.Hub.WaitForReady(b)
@@ -201,7 +212,7 @@ func TestEachHostOfAMovingSourceGetsOnlyItsOwnToken(t *testing.T) {
 
 	// A wrong token shows at once, however long the source's interval is.
 	p.Hub.Update(secret, func() { secret.Annotations, secret.Data["password"] = nil, []byte("mistyped") })
-	p.Hub.WaitFor(b, "Ready", "False/LayerFailed")
+	p.Hub.WaitFor(b, "Ready", map[bool]string{false: "False/LayerFailed", true: "False/FetchFailed"}[withSelector])
 }
 
 func TestALayerDecryptsChecksOtherObjectsAndKeepsItsOwn(t *testing.T) {

@@ -74,7 +74,8 @@ func Setup(
 ) error {
 	r := &reconciler{
 		client: mgr.GetClient(), access: access, deployer: deployer, secrets: hub.Secrets, lifetime: ctx,
-		fleets: fanout.NewReconciler[*v1alpha1.Blueprint](ctx, hub), resolver: blueprint.RevisionResolver{Sources: sources, Secrets: hub.Secrets},
+		fleets:   fanout.NewReconciler[*v1alpha1.Blueprint](ctx, hub),
+		resolver: blueprint.RevisionResolver{Sources: sources, Secrets: hub.Secrets, Revisions: hub.Revisions},
 	}
 	r.jobs = job.NewPool[blueprintInputs, blueprint.PlatformState](r.reports.Notify)
 	fleetBlueprints := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {

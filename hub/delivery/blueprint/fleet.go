@@ -75,7 +75,10 @@ func (f fleetBlueprint) Children(ctx context.Context) (children []*v1alpha1.Blue
 
 func (f fleetBlueprint) Resolver() func(context.Context) (*revision.Revision, error) {
 	namespace, spec := f.parent.Namespace, platformOf(f.parent.Spec)
-	return func(ctx context.Context) (*revision.Revision, error) { return f.resolver.resolve(ctx, namespace, spec) }
+	earlier := newEarlierHosts(f.resolver.Revisions, f.parent)
+	return func(ctx context.Context) (*revision.Revision, error) {
+		return f.resolver.resolve(ctx, namespace, spec, earlier)
+	}
 }
 
 func (f fleetBlueprint) Desired(r *revision.Revision, provider *v1alpha1.ClusterProvider) ([]*v1alpha1.Blueprint, error) {
