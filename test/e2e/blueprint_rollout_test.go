@@ -27,7 +27,12 @@ func TestABlueprintRunsTheCommitOfItsRevision(t *testing.T) {
 	p.commitConfigMaps("", "1", "base")
 	first := p.Repo.Tip()
 	b := p.blueprint("base", "base")
-	b.Spec.Sources[0].Interval = ""
+	// A Blueprint without Secrets needs no stored revision, so the repository is made public.
+	p.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		r.SetBasicAuth("anyone", p.Repo.ReadOnlyPassword)
+		backend.ServeHTTP(w, r)
+	})
+	b.Spec.Sources[0].Interval, b.Spec.Sources[0].SecretRef = "", nil
 	p.Hub.Create(b)
 	p.Hub.WaitForReady(b)
 	revise := func(commit string, rolledBackFrom v1alpha1.RevisionID, layers ...string) {
@@ -84,6 +89,25 @@ func TestABlueprintRunsTheCommitOfItsRevision(t *testing.T) {
 	p.RequestReconcile(b)
 	p.Hub.WaitForReady(b)
 	p.requireConfigMaps("base=5")
+}
+
+func TestAFleetBlueprintPinsTheArtifactThatItsRangeStandsFor(t *testing.T) {
+	p := newBlueprintFixture(t, fleet.For(t))
+	p.Spoke.RunFluxControllers()
+	p.Hub.Update(p.mirror.Cluster, func() { p.mirror.Cluster.Labels = map[string]string{"test": p.Name} })
+	b := p.blueprint("base", "base")
+	b.Spec.ClusterProviderRef, b.Spec.ClusterSelector = nil, &metav1.LabelSelector{MatchLabels: p.mirror.Cluster.Labels}
+	b.Spec.Sources[0] = v1alpha1.BlueprintSource{Name: "main", URL: p.registry.URL("core"), Insecure: true, Ref: v1alpha1.SourceRef{SemVer: "1.x"}}
+	p.Hub.Create(b)
+	p.Hub.WaitFor(b, "Ready", "False/VersionNotFound")
+	for _, version := range []string{"1.0.0", "1.1.0"} {
+		digest, err := p.registry.Push(t.Context(), "core", version, "application/vnd.cncf.flux.config.v1+json",
+			fleet.Layer{Type: "application/vnd.cncf.flux.content.v1.tar+gzip", Content: fleet.Files{"base/all.yaml": cm("base", version)}.Tarball()})
+		require.NoError(t, err)
+		p.waitForConfigMaps("base=" + version)
+		p.Hub.WaitForReady(b)
+		require.Equal(t, digest, p.Spoke.MustKubectl("-n", p.Name, "get", "ocirepository/main", "-o", "jsonpath={.spec.ref.digest}"))
+	}
 }
 
 func TestABlueprintWaitsForTheWavefrontThatPinsItsSource(t *testing.T) {

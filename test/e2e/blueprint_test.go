@@ -385,7 +385,7 @@ func TestABlueprintWithASelectorGoesUpAndDownInTurns(t *testing.T) {
 	p.commitConfigMaps("v3", "3", "base", "backup")
 	b := p.blueprint("fleet", "base", "old")
 	b.Spec.ClusterProviderRef, b.Spec.ClusterSelector, b.Spec.MaxConcurrent = nil, &metav1.LabelSelector{MatchLabels: m.Cluster.Labels}, new(intstr.FromInt32(1))
-	b.Spec.Sources[0].Ref = v1alpha1.SourceRef{Tag: "v1"}
+	b.Spec.Sources[0].Ref, b.Spec.Sources[0].Interval = v1alpha1.SourceRef{Tag: "v1"}, ""
 	p.Hub.Create(b)
 	require.Equal(t, "2 of 2 clusters ready", p.Hub.WaitFor(b, "Ready", "True"))
 
