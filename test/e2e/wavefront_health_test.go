@@ -7,7 +7,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/test/fleet"
@@ -97,4 +101,42 @@ func TestAnArtifactPassesItsWaveOnlyOnceItsDeploymentRuns(t *testing.T) {
 	f.MustTideway("rollout", "release", f.Name, "OCIRepository/default/web", "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
 	require.NotContains(t, f.Spoke.MustKubectl("get", "ocirepository/web", "--show-managed-fields", "-o",
 		`jsonpath={.metadata.managedFields[?(@.manager=="tideway-rollout")].fieldsV1}`), "f:digest")
+}
+
+func TestJoinAndTheAgentsChartGrantAWavefrontTheSameRights(t *testing.T) {
+	f := fleet.For(t)
+	widgets, notes := widgetCRD(f, "v1"), widgetCRD(f, "v1")
+	widgets.Spec.Versions[0].Subresources = &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}}
+	notes.Name, notes.Spec.Names = "notes."+widgetGroup(f), apiextensionsv1.CustomResourceDefinitionNames{Plural: "notes", Kind: "Note"}
+	f.Spoke.Create(notes, widgets)
+	applyWidget(t, f, "v1", "served", "")
+
+	rightsIn := func(manifests string) sets.Set[string] {
+		rights := sets.New[string]()
+		for document := range strings.SplitSeq(manifests, "\n---\n") {
+			var role rbacv1.ClusterRole
+			if yaml.Unmarshal([]byte(document), &role) != nil || !strings.HasSuffix(role.Name, "wavefront") {
+				continue
+			}
+			for _, rule := range role.Rules {
+				// Other tests add and remove custom kinds meanwhile.
+				group := rule.APIGroups[0]
+				if group != widgetGroup(f) && strings.Contains(group, ".") && !strings.HasSuffix(group, ".toolkit.fluxcd.io") {
+					continue
+				}
+				for _, resource := range rule.Resources {
+					for _, verb := range rule.Verbs {
+						rights.Insert(verb + " " + group + "/" + resource)
+					}
+				}
+			}
+		}
+		return rights
+	}
+	joined := rightsIn(f.MustTideway(joinArgs(t, f, "--wavefront", "--dry-run")...))
+	chart := rightsIn(f.Spoke.MustShell("helm template tideway-agent charts/tideway-agent --dry-run=server --set access.wavefront=true" +
+		" --set clusterName=east,token=unused,hub.url=https://127.0.0.1,hub.caPin=sha256:" + strings.Repeat("a", 64)))
+	require.Equal(t, sets.List(joined), sets.List(chart))
+	require.True(t, joined.Has("watch "+widgetGroup(f)+"/widgets"))
+	require.False(t, joined.HasAny("watch "+widgetGroup(f)+"/notes", "list /secrets", "list /configmaps"))
 }
