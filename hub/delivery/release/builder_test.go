@@ -39,7 +39,7 @@ func (h fakeHub) Get(_ context.Context, key client.ObjectKey, into client.Object
 		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
 	}
 	if secret, isSecret := into.(*corev1.Secret); isSecret {
-		secret.Data = map[string][]byte{defaultValuesKey: []byte(text)}
+		secret.Data = map[string][]byte{DefaultValuesKey: []byte(text)}
 		return nil
 	}
 	return yaml.Unmarshal([]byte(text), into)
@@ -100,7 +100,7 @@ func TestReadValues(t *testing.T) {
 		if c.inline != "" {
 			settings.Values = &apiextensionsv1.JSON{Raw: []byte(c.inline)}
 		}
-		merged, secrets, err := builder.readValues(t.Context(), "team", settings)
+		merged, secrets, err := builder.readValues(t.Context(), Spec{Owner: apply.Owner{Namespace: "team"}, Settings: settings})
 		require.Equal(t, c.reason, reasonOf(err), why)
 		require.Equal(t, c.want, string(merged), why)
 		require.Equal(t, c.secrets, secrets, why)
@@ -114,7 +114,7 @@ func TestOnlyTheSameNamespaceWithTheSameCredentialsSharesACache(t *testing.T) {
 	builder := builderWith(map[string]string{"login": "a", "copy": "a", "other": "b"})
 	tenantKey := func(namespace string, secret v1alpha1.ObjectName) cacheKey {
 		ref := v1alpha1.ModuleReference{URL: "oci://registry.invalid/shop", SecretRef: &v1alpha1.SecretReference{Name: secret}}
-		_, key, err := builder.openSession(t.Context(), namespace, ref)
+		_, key, err := builder.openSession(t.Context(), Spec{Owner: apply.Owner{Namespace: namespace}, Reference: ref})
 		require.NoError(t, err)
 		return key
 	}
