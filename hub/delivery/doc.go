@@ -5,5 +5,5 @@
 // be the one that the ClusterProvider has recorded. Nothing in this package sends a request to a spoke.
 // No reconciler fetches or evaluates anything for a namespace that may not deliver.
 //
-// The packages beneath this one do the work itself.
+// The packages beneath this one do the work itself. Package rollout decides which cluster gets a change when.
 package delivery
