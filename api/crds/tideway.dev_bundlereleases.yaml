@@ -811,6 +811,14 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic
+              modulesToOrphan:
+                description: ModulesToOrphan names the modules whose deletionPolicy
+                  is Orphan, or was when they left the spec.
+                items:
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.
@@ -870,9 +878,10 @@ spec:
                       type: integer
                     id:
                       type: string
-                    lastRetry:
-                      description: LastRetry is the name of the last approval with
-                        the action Retry that the hub has acted on.
+                    retriedAt:
+                      description: RetriedAt is the creation time of the last approval
+                        with the action Retry that the hub has acted on.
+                      format: date-time
                       type: string
                     withdrawn:
                       description: Withdrawn is set while the revision may reach no
@@ -881,8 +890,9 @@ spec:
                         message:
                           type: string
                         reason:
-                          description: Reason is Rejected, RolledBack or Undone. The
-                            first two also take back the clusters that run the revision.
+                          description: Reason is Rejected, RolledBack, Undone or EmptyWave.
+                            The first two also take back the clusters that run the
+                            revision.
                           type: string
                       required:
                       - message

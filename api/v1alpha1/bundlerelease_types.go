@@ -100,6 +100,12 @@ type BundleReleaseStatus struct {
 	// +listType=atomic
 	// +optional
 	Modules []ResolvedModule `json:"modules,omitempty"`
+
+	// ModulesToOrphan names the modules whose deletionPolicy is Orphan, or was when they left the spec.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	// +optional
+	ModulesToOrphan []string `json:"modulesToOrphan,omitempty"`
 }
 
 // ResolvedModule is the version that a module's reference has resolved to.

@@ -93,14 +93,14 @@ type RevisionOutcome struct {
 	// +optional
 	ExpeditedBy string `json:"expeditedBy,omitempty"`
 
-	// LastRetry is the name of the last approval with the action Retry that the hub has acted on.
+	// RetriedAt is the creation time of the last approval with the action Retry that the hub has acted on.
 	// +optional
-	LastRetry string `json:"lastRetry,omitempty"`
+	RetriedAt metav1.Time `json:"retriedAt,omitzero"`
 }
 
 // Withdrawal says why a revision goes no further.
 type Withdrawal struct {
-	// Reason is Rejected, RolledBack or Undone. The first two also take back the clusters that run the revision.
+	// Reason is Rejected, RolledBack, Undone or EmptyWave. The first two also take back the clusters that run the revision.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 }

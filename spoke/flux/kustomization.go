@@ -75,3 +75,6 @@ func saysNoArtifact(message string) bool {
 	return strings.Contains(message, "artifact not found") ||
 		strings.Contains(message, ".toolkit.fluxcd.io \"") && strings.HasSuffix(message, "not found")
 }
+
+// saysDownloadFailed reports whether a failure is that of a download from source-controller, as during a restart of that controller.
+func saysDownloadFailed(message string) bool { return strings.Contains(message, "failed to download") }

@@ -47,6 +47,13 @@ func (c composer) compose(t *tracker) *Node {
 	if n.Failure != "" {
 		n.Unready = ""
 	}
+	switch {
+	case n.Failure != "" && t.failingSince.IsZero():
+		t.failingSince = c.now
+	case n.Failure == "" && n.Unready == "":
+		t.failingSince = time.Time{}
+	}
+	n.FailingSince = t.failingSince
 	return n
 }
 
@@ -66,16 +73,22 @@ func (c composer) addChild(n *Node, parent, child *tracker) {
 	n.KnownSince = latest(n.KnownSince, nested.KnownSince)
 	n.BrokeAt = latest(n.BrokeAt, nested.BrokeAt)
 	n.Unreadable = cmp.Or(n.Unreadable, about(nested.Unreadable))
+	failure, unready := nested.Failure, nested.Unready
 	switch {
 	case !parent.verdict.current:
 		// The parent is not healthy anyway, and what is known of the child may be older than the parent's commit.
+		return
 	case c.lags(child, parent):
-		n.Unready = cmp.Or(n.Unready, about("Flux has yet to apply the newest revision of its source"))
+		failure, unready = "", "Flux has yet to apply the newest revision of its source"
 	case child.verdict.lacksArtifact:
-		n.Unready = cmp.Or(n.Unready, about(nested.Failure))
-	default:
-		n.Failure = cmp.Or(n.Failure, about(nested.Failure))
-		n.Unready = cmp.Or(n.Unready, about(nested.Unready))
+		failure, unready = "", nested.Failure
+	}
+	switch source := cmp.Or(nested.NestedSource, nested.Source); {
+	case n.Failure != "":
+	case failure != "":
+		n.Failure, n.NestedSource, n.LacksArtifact = about(failure), source, nested.LacksArtifact
+	case unready != "" && n.Unready == "":
+		n.Unready, n.NestedSource = about(unready), source
 	}
 }
 

@@ -34,6 +34,12 @@ type Node struct {
 	Failure string
 	// Unready names an object of the inventory that has neither become healthy nor failed yet, and says what it waits for.
 	Unready string
+	// NestedSource is set if Failure or Unready comes from a node that this node applies, and names that node's source.
+	NestedSource string
+	// LacksArtifact is true if Failure only says that Flux could not get hold of a source's content.
+	LacksArtifact bool
+	// FailingSince is when the hub first saw a failure from which the node has not recovered, whichever commit it has tried since.
+	FailingSince time.Time
 	// Unreadable says why the hub cannot read the health of some objects of the inventory.
 	Unreadable string
 

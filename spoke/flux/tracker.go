@@ -37,6 +37,8 @@ type tracker struct {
 	removedJobs map[objectKey]objectHealth
 	// stalledSince is the time since which the Snapshots have shown the node as Unready.
 	stalledSince time.Time
+	// failingSince is the node's FailingSince in the last Snapshot.
+	failingSince time.Time
 }
 
 // nodeVerdict is the state of a node, apart from the health of the nodes that it applies.
@@ -144,6 +146,7 @@ func (c *cache) judge(t *tracker) {
 	v.Unreadable = cmp.Or(status.Unreadable, objects.unreadable)
 	switch {
 	case status.Failure != "":
+		v.LacksArtifact = t.status.lacksArtifact || saysDownloadFailed(status.Failure)
 	case t.applying:
 		v.Unready = "Flux has not finished applying it"
 	case objects.failure != "":

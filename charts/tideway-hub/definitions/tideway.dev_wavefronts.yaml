@@ -668,9 +668,11 @@ spec:
                           firstSeen:
                             format: date-time
                             type: string
-                          lastRetry:
-                            description: LastRetry is the name of the last approval
-                              with the action Retry that the hub has acted on.
+                          retriedAt:
+                            description: RetriedAt is the creation time of the last
+                              approval with the action Retry that the hub has acted
+                              on.
+                            format: date-time
                             type: string
                           withdrawn:
                             description: Withdrawn is set while the revision may reach
@@ -679,9 +681,9 @@ spec:
                               message:
                                 type: string
                               reason:
-                                description: Reason is Rejected, RolledBack or Undone.
-                                  The first two also take back the clusters that run
-                                  the revision.
+                                description: Reason is Rejected, RolledBack, Undone
+                                  or EmptyWave. The first two also take back the clusters
+                                  that run the revision.
                                 type: string
                             required:
                             - message

@@ -75,7 +75,7 @@ func Setup(
 	r := &reconciler{
 		client: mgr.GetClient(), access: access, deployer: deployer, secrets: hub.Secrets, lifetime: ctx,
 		fleets:   fanout.NewReconciler[*v1alpha1.Blueprint](ctx, hub),
-		resolver: blueprint.RevisionResolver{Sources: sources, Secrets: hub.Secrets, Revisions: hub.Revisions},
+		resolver: blueprint.RevisionResolver{Sources: sources, Secrets: hub.Secrets},
 	}
 	r.jobs = job.NewPool[blueprintInputs, blueprint.PlatformState](r.reports.Notify)
 	fleetBlueprints := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {

@@ -80,6 +80,9 @@ func checkDependencies(ctx context.Context, reader client.Reader, object release
 				"waiting for %s %s, which does not exist: create it, or remove it from spec.dependsOn", id.Kind, id.Name)
 		}
 		health, _ := delivery.HealthOf(dependency)
+		if health == delivery.Suspended {
+			return problem.New(v1alpha1.DependencyNotReadyReason, "waiting for %s %s, which is suspended: resume it", id.Kind, id.Name)
+		}
 		if health != delivery.Ready || dependency.GetDeletionTimestamp() != nil || lacksRevision(dependency, object, revision) {
 			return problem.New(v1alpha1.DependencyNotReadyReason, "waiting for %s %s to be Ready", id.Kind, id.Name)
 		}

@@ -28,7 +28,7 @@ type pollingState struct {
 	inputs pollInputs
 	poller *poll.RefPoller
 	checks *checks.Runner
-	// stop ends the poller and the checks.
+	// stop ends the poller. The checks outlive it, so that a reconcile request does not start a soak again.
 	stop  context.CancelFunc
 	grace answerGrace
 }
@@ -51,11 +51,17 @@ func (r *reconciler) ensurePolling(w *v1alpha1.Wavefront) *pollingState {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	runner := checks.NewRunner(r.lifetime, r.client, r.secretNamespace, func() { r.wakeups.Notify(client.ObjectKey{Name: name}) })
 	if current := r.states[name]; current != nil {
 		if current.inputs == inputs {
 			return current
 		}
 		current.stop()
+		if current.inputs.uid == inputs.uid {
+			runner = current.checks
+		} else {
+			current.checks.Stop()
+		}
 	}
 	ctx, stop := context.WithCancel(r.lifetime)
 	poller := poll.New(ctx, w.Spec.Poll, r.authOptions, r.secretNamespace, func(host string, failed, changed bool) {
@@ -64,7 +70,6 @@ func (r *reconciler) ensurePolling(w *v1alpha1.Wavefront) *pollingState {
 			r.wakeups.Notify(client.ObjectKey{Name: name})
 		}
 	})
-	runner := checks.NewRunner(ctx, r.client, r.secretNamespace, func() { r.wakeups.Notify(client.ObjectKey{Name: name}) })
 	r.states[name] = &pollingState{inputs: inputs, poller: poller, checks: runner, stop: stop}
 	return r.states[name]
 }

@@ -143,6 +143,7 @@ func (r *reconciler) Forget(name client.ObjectKey) {
 	defer r.mu.Unlock()
 	if state := r.states[name.Name]; state != nil {
 		state.stop()
+		state.checks.Stop()
 		delete(r.states, name.Name)
 	}
 	if len(r.states) == 0 {

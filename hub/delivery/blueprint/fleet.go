@@ -73,13 +73,14 @@ func (f fleetBlueprint) Children(ctx context.Context) (children []*v1alpha1.Blue
 	return children, err
 }
 
-func (f fleetBlueprint) Resolver() func(context.Context) (*revision.Revision, error) {
+func (f fleetBlueprint) Resolver(earlier []*revision.Revision) func(context.Context) (*revision.Revision, error) {
 	namespace, spec := f.parent.Namespace, platformOf(f.parent.Spec)
-	earlier := newEarlierHosts(f.resolver.Revisions, f.parent)
 	return func(ctx context.Context) (*revision.Revision, error) {
 		return f.resolver.resolve(ctx, namespace, spec, earlier)
 	}
 }
+
+func (f fleetBlueprint) SuspendsPartOf(*revision.Revision) bool { return false }
 
 func (f fleetBlueprint) Desired(r *revision.Revision, provider *v1alpha1.ClusterProvider) ([]*v1alpha1.Blueprint, error) {
 	child := &v1alpha1.Blueprint{
@@ -119,7 +120,7 @@ func (f fleetBlueprint) SetSpec(child, desired *v1alpha1.Blueprint) {
 	child.Spec = spec
 }
 
-func (f fleetBlueprint) ApplySettings(child *v1alpha1.Blueprint, _ *revision.Revision) {
+func (f fleetBlueprint) ApplySettings(child *v1alpha1.Blueprint, own, latest *revision.Revision) {
 	spec := f.parent.Spec
 	deleting := child.DeletionTimestamp != nil
 	// A child that is being deleted can only change its policy to Orphan. It may be in the middle of being orphaned
@@ -127,11 +128,20 @@ func (f fleetBlueprint) ApplySettings(child *v1alpha1.Blueprint, _ *revision.Rev
 	if !deleting || spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
 		child.Spec.DeletionPolicy = spec.DeletionPolicy
 	}
-	if deleting && child.Spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete && f.Validate() == nil {
+	if deleting && child.Spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete && f.mayRunSpec(own, latest) {
 		f.prepareTeardown(child)
 	}
 	child.Spec.Suspend = spec.Suspend
 	child.Spec.ApprovedUpgrade = spec.ApprovedUpgrade
+}
+
+// mayRunSpec reports whether a cluster with the revision own may be torn down with the parent's current spec. A spec that the
+// rollout has yet to bring to the cluster is not used, but an edit during the parent's deletion is.
+func (f fleetBlueprint) mayRunSpec(own, latest *revision.Revision) bool {
+	if f.Validate() != nil || f.parent.DeletionTimestamp == nil {
+		return false
+	}
+	return latest == nil || own == latest || !equality.Semantic.DeepEqual(platformOf(f.parent.Spec), *latest.Blueprint)
 }
 
 // prepareTeardown gives a child that is being deleted the parent's current spec. No revision reaches such a child, but its

@@ -34,14 +34,12 @@ type RevisionResolver struct {
 	Sources SourceResolver
 	// Secrets reads from the API server.
 	Secrets client.Reader
-	// Revisions has the earlier revisions, which say what host each credential is for.
-	Revisions revision.Store
 }
 
 // resolve reads a platform's Secrets, and finds the commit or digest of each source. If each cluster followed a branch or a
 // Secret by itself, a change would reach all clusters at once.
 func (r RevisionResolver) resolve(
-	ctx context.Context, namespace string, platform v1alpha1.BlueprintSpec, earlier *earlierHosts,
+	ctx context.Context, namespace string, platform v1alpha1.BlueprintSpec, earlier []*revision.Revision,
 ) (*revision.Revision, error) {
 	wanted := revision.Wanted{}
 	for _, name := range SecretNames(platform) {
@@ -51,10 +49,10 @@ func (r RevisionResolver) resolve(
 	if err != nil {
 		return nil, err
 	}
-	if err := earlier.require(ctx, platform, secrets); err != nil {
+	latest := &revision.Revision{Content: revision.Content{Blueprint: &platform, Secrets: secrets}}
+	if err := latest.RequireBindings(earlier); err != nil {
 		return nil, err
 	}
-	latest := &revision.Revision{Content: revision.Content{Blueprint: &platform, Secrets: secrets}}
 	var versions []string
 	for _, source := range platform.Sources {
 		ref := source.Ref

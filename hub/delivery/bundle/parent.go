@@ -19,6 +19,9 @@ import (
 	"tideway.dev/tideway/hub/policy"
 )
 
+// maxModulesToOrphan is the length of status.modulesToOrphan.
+const maxModulesToOrphan = 100
+
 // parent implements fanout.Parent for a bundle, whose children are ModuleReleases.
 type parent struct {
 	bundle   *v1alpha1.BundleRelease
@@ -70,7 +73,7 @@ func (p parent) Children(ctx context.Context) (children []*v1alpha1.ModuleReleas
 	return children, err
 }
 
-func (p parent) Resolver() func(context.Context) (*revision.Revision, error) {
+func (p parent) Resolver([]*revision.Revision) func(context.Context) (*revision.Revision, error) {
 	b := p.bundle.DeepCopy()
 	return func(ctx context.Context) (*revision.Revision, error) { return p.resolver.resolve(ctx, b) }
 }
@@ -85,6 +88,13 @@ func (p parent) Desired(r *revision.Revision, provider *v1alpha1.ClusterProvider
 	return DesiredReleases(b, b.Spec.Modules, provider)
 }
 
+func (p parent) SuspendsPartOf(r *revision.Revision) bool {
+	return slices.ContainsFunc(r.Bundle.Modules, func(m v1alpha1.BundleModule) bool {
+		current, _ := moduleNamed(p.bundle.Spec.Modules, m.Name)
+		return current.Suspend && !m.Suspend
+	})
+}
+
 // at returns a shallow copy of the bundle with the modules of a revision. A module that the current spec still has takes
 // its suspension and its deletion policy from there.
 func (p parent) at(r *revision.Revision) *v1alpha1.BundleRelease {
@@ -95,6 +105,8 @@ func (p parent) at(r *revision.Revision) *v1alpha1.BundleRelease {
 		m := &b.Spec.Modules[i]
 		if current, found := moduleNamed(p.bundle.Spec.Modules, m.Name); found {
 			m.Suspend, m.DeletionPolicy = current.Suspend, current.DeletionPolicy
+		} else if slices.Contains(p.bundle.Status.ModulesToOrphan, m.Name) {
+			m.DeletionPolicy = v1alpha1.DeletionPolicyOrphan
 		}
 	}
 	return &b
@@ -152,7 +164,7 @@ func (p parent) SetSpec(child, desired *v1alpha1.ModuleRelease) {
 }
 
 // ApplySettings retires a release once its cluster's revision no longer has its module.
-func (p parent) ApplySettings(child *v1alpha1.ModuleRelease, r *revision.Revision) {
+func (p parent) ApplySettings(child *v1alpha1.ModuleRelease, r, _ *revision.Revision) {
 	if r == nil {
 		SyncLifecycle(p.bundle, child)
 		return
@@ -169,6 +181,7 @@ func (p parent) ApplySettings(child *v1alpha1.ModuleRelease, r *revision.Revisio
 
 // Report lists the versions of the latest revision, in the order of the bundle's spec.
 func (p parent) Report(latest *revision.Revision, _ []*v1alpha1.ModuleRelease) {
+	p.recordModulesToOrphan()
 	p.bundle.Status.Modules = nil
 	if latest == nil {
 		return
@@ -178,4 +191,19 @@ func (p parent) Report(latest *revision.Revision, _ []*v1alpha1.ModuleRelease) {
 			p.bundle.Status.Modules = append(p.bundle.Status.Modules, v1alpha1.ResolvedModule{Name: m.Name, Version: m.Module.Version, Digest: m.Module.Digest})
 		}
 	}
+}
+
+// recordModulesToOrphan keeps each module's deletion policy for the time after the module has left the spec. A rollback may
+// then create its releases again.
+func (p parent) recordModulesToOrphan() {
+	names := slices.DeleteFunc(p.bundle.Status.ModulesToOrphan, func(name string) bool {
+		_, declared := moduleNamed(p.bundle.Spec.Modules, name)
+		return declared
+	})
+	for _, m := range p.bundle.Spec.Modules {
+		if m.DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
+			names = append(names, m.Name)
+		}
+	}
+	p.bundle.Status.ModulesToOrphan = names[max(0, len(names)-maxModulesToOrphan):]
 }

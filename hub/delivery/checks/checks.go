@@ -25,6 +25,8 @@ const (
 	maxGap = time.Minute
 	// conclusiveFailures is how many queries in a row have to end in an error or without data to justify a rollback.
 	conclusiveFailures = 4
+	// firstDataTime is how long a check may go without its first answer, since a new series takes some scrapes to appear.
+	firstDataTime = 2 * time.Minute
 )
 
 // queryFunc runs a query once, and returns nil if it has passed.
@@ -36,14 +38,18 @@ type Runner struct {
 	query    queryFunc
 	changed  func()
 
-	// mu guards running, and the result of each check.
+	// mu guards running, zeroAt, and the result of each check.
 	mu      sync.Mutex
 	running map[rollout.CheckKey]*runningCheck
+	// zeroAt is when each check last returned zero, unless it has passed since. Its keys have only the wave and the name.
+	zeroAt map[rollout.CheckKey]time.Time
 }
 
 type runningCheck struct {
 	query v1alpha1.PrometheusQuery
 	stop  context.CancelFunc
+	// taintedUntil is the time until which the query looks back to a failure with an earlier revision.
+	taintedUntil time.Time
 	// result has a zero RanAt until the first query has ended.
 	result rollout.CheckResult
 }
@@ -55,7 +61,10 @@ func NewRunner(ctx context.Context, secrets client.Reader, namespace string, cha
 }
 
 func newRunner(ctx context.Context, query queryFunc, changed func()) *Runner {
-	return &Runner{lifetime: ctx, query: query, changed: changed, running: map[rollout.CheckKey]*runningCheck{}}
+	return &Runner{
+		lifetime: ctx, query: query, changed: changed,
+		running: map[rollout.CheckKey]*runningCheck{}, zeroAt: map[rollout.CheckKey]time.Time{},
+	}
 }
 
 // Results returns the result of each check that has run at least once, and that the waves still have as it was run.
@@ -88,8 +97,9 @@ func (r *Runner) Run(wanted map[rollout.CheckKey]v1alpha1.PrometheusQuery) {
 	for key, query := range wanted {
 		if r.running[key] == nil {
 			ctx, stop := context.WithCancel(r.lifetime)
-			r.running[key] = &runningCheck{query: *query.DeepCopy(), stop: stop}
-			go r.repeat(ctx, r.running[key])
+			anyRevision := rollout.CheckKey{Wave: key.Wave, Name: key.Name}
+			r.running[key] = &runningCheck{query: *query.DeepCopy(), stop: stop, taintedUntil: r.zeroAt[anyRevision].Add(longestRange(query.Query))}
+			go r.repeat(ctx, r.running[key], anyRevision)
 		}
 	}
 }
@@ -102,9 +112,9 @@ func sameQuery(a, b v1alpha1.PrometheusQuery) bool {
 	return a.URL == b.URL && a.Query == b.Query && sameSecret
 }
 
-func (r *Runner) repeat(ctx context.Context, check *runningCheck) {
+func (r *Runner) repeat(ctx context.Context, check *runningCheck, anyRevision rollout.CheckKey) {
 	var result rollout.CheckResult
-	failures := 0
+	started, failures := time.Now(), 0
 	for ctx.Err() == nil {
 		began := time.Now()
 		err := r.query(ctx, check.query)
@@ -113,14 +123,23 @@ func (r *Runner) repeat(ctx context.Context, check *runningCheck) {
 			if result.PassingSince.IsZero() || began.Sub(result.RanAt) > maxGap {
 				result.PassingSince = began
 			}
-			result = rollout.CheckResult{RanAt: began, PassingSince: result.PassingSince, FailedAt: result.FailedAt}
+			result = rollout.CheckResult{RanAt: began, PassingSince: result.PassingSince, FailedAt: result.FailedAt, HasPassed: true}
 		} else {
 			failures++
-			conclusive := errors.Is(err, errZero) || failures >= conclusiveFailures
-			result = rollout.CheckResult{RanAt: began, FailedAt: began, Failure: phrase.Line(err.Error()), Conclusive: conclusive}
+			result = rollout.CheckResult{RanAt: began, FailedAt: began, Failure: phrase.Line(err.Error()), HasPassed: result.HasPassed}
+			if errors.Is(err, errZero) {
+				result.Conclusive = result.HasPassed || began.After(check.taintedUntil)
+			} else {
+				result.Conclusive = failures >= conclusiveFailures && (result.HasPassed || began.Sub(started) >= firstDataTime)
+			}
 		}
 		r.mu.Lock()
 		check.result = result
+		if err == nil {
+			delete(r.zeroAt, anyRevision)
+		} else if errors.Is(err, errZero) {
+			r.zeroAt[anyRevision] = began
+		}
 		r.mu.Unlock()
 		r.changed()
 		backoff.Sleep(ctx, interval, nil)

@@ -97,11 +97,42 @@ func TestARunnerRemembersAFailureAndTellsAPassingFaultFromAVerdict(t *testing.T)
 			result := runner.Results(waves)[key]
 			conclusive = append(conclusive, result.Conclusive)
 			if i == 2 {
-				require.Equal(t, rollout.CheckResult{RanAt: time.Now(), PassingSince: time.Now(), FailedAt: time.Now().Add(-interval)}, result)
+				require.Equal(t, rollout.CheckResult{RanAt: time.Now(), PassingSince: time.Now(), FailedAt: time.Now().Add(-interval), HasPassed: true}, result)
 			}
 		}
 		require.Equal(t, []bool{false, false, false, true, false, false, false, false, true}, conclusive)
 		waves[0].Checks[0].Prometheus.Query = "another"
 		require.Empty(t, runner.Results(waves), "a result says nothing about an edited query")
 	})
+}
+
+func TestANewRevisionIsNotBlamedForWhatItsCheckCannotShowYet(t *testing.T) {
+	for why, c := range map[string]struct {
+		query  string
+		answer error
+		// patience is how long the second revision may fail before the failure is conclusive.
+		patience time.Duration
+	}{
+		"the range still has the errors of the revision before": {`rate(errors{job=~"[a-z]"}[1m]) / rate(all[5m:10s])`, errZero, 5 * time.Minute},
+		"an instant query has none":                             {"errors", errZero, 0},
+		"a new series has no samples yet":                       {"errors", errNoData, firstDataTime},
+	} {
+		t.Run(why, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				runner := newRunner(t.Context(), func(context.Context, v1alpha1.PrometheusQuery) error { return c.answer }, func() {})
+				defer runner.Stop()
+				query := v1alpha1.PrometheusQuery{Query: c.query}
+				waves := []v1alpha1.Wave{{Checks: []v1alpha1.Check{{Prometheus: query}}}}
+				for _, revision := range []string{"first", "second"} {
+					runner.Run(map[rollout.CheckKey]v1alpha1.PrometheusQuery{{Revision: revision}: query})
+					time.Sleep(time.Second)
+				}
+				began := time.Now()
+				for !runner.Results(waves)[rollout.CheckKey{Revision: "second"}].Conclusive {
+					time.Sleep(interval)
+				}
+				require.Equal(t, c.patience, time.Since(began))
+			})
+		})
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,19 @@ var (
 	errNoData = errors.New("the query has returned no data")
 	errNaN    = errors.New("the query has returned a sample that is not a number")
 )
+
+// rangeSelector matches the duration of a range or a subquery, as in [5m] or [1h:1m].
+var rangeSelector = regexp.MustCompile(`\[\s*(\w+)\s*[:\]]`)
+
+// longestRange returns how far the longest range of a query looks back.
+func longestRange(query string) (longest time.Duration) {
+	for _, match := range rangeSelector.FindAllStringSubmatch(query, -1) {
+		// What is no duration, such as a class of characters in a label's pattern, counts as zero.
+		duration, _ := model.ParseDuration(match[1])
+		longest = max(longest, time.Duration(duration))
+	}
+	return longest
+}
 
 // prometheus runs queries with the Secrets of one namespace.
 type prometheus struct {

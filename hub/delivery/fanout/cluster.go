@@ -72,7 +72,7 @@ func (c *cluster[C]) follow(r *rollout.Rollout, track *rollout.Track) {
 	}
 	c.target = &rollout.Target{
 		Mover: c, At: c.at, Previous: c.previous, Superseded: true, Stale: stale, Failure: blame,
-		Healthy: c.health == delivery.Ready && c.Unreachable == "",
+		Healthy: c.health == delivery.Ready && c.Unreachable == "" && !c.runsOnlyPart(),
 	}
 	track.Add(c.Cluster, c.target)
 }
@@ -175,10 +175,18 @@ func (c *cluster[C]) runsWithoutRevision() bool {
 // Stuck implements rollout.Mover.
 func (c *cluster[C]) Stuck() bool {
 	if !c.target.Pending() {
-		return c.target.Ahead()
+		return c.target.Ahead() || c.runsOnlyPart()
 	}
-	_, err := c.desired(c.target.WaveRevision())
-	return err != nil || c.target.LostPass()
+	id := c.target.WaveRevision()
+	_, err := c.desired(id)
+	return err != nil || c.target.LostPass() || c.fleet.state.refused[c.Name] == id
+}
+
+// runsOnlyPart reports whether a part of the cluster's revision has been suspended since. The health of the rest does not
+// speak for that revision.
+func (c *cluster[C]) runsOnlyPart() bool {
+	r := c.fleet.state.revisions[c.at]
+	return r != nil && c.fleet.parent.SuspendsPartOf(r)
 }
 
 // WaitsFor implements rollout.Mover.

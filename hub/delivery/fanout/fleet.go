@@ -147,6 +147,7 @@ func (f *fleet[C]) newRollout(layout rollout.Layout) (*rollout.Rollout, []*clust
 		members = append(members, c.Cluster)
 	}
 	return rollout.New(rollout.Settings{
+		Answerers:     len(slices.Collect(f.allChildren())),
 		Name:          strings.ToLower(f.owner.Kind) + "/" + f.owner.Name,
 		Namespace:     f.owner.Namespace,
 		Layout:        layout,
@@ -191,7 +192,7 @@ func (f *fleet[C]) restoreTrack(r *rollout.Rollout, latest resolved) *rollout.Tr
 		progress[w.Name] = rollout.Progress{Revision: w.Revision, ApprovedBy: w.ApprovedBy, SoakingSince: w.SoakingSince, Passed: w.Passed}
 	}
 	track := r.NewTrack("", stored.Revision, revisions, progress)
-	track.TipUnknown = latest.revision == nil
+	track.Reverts, track.TipUnknown = true, latest.revision == nil
 	if latest.revision != nil {
 		track.Offer(latest.revision.ID, r.Now)
 	}

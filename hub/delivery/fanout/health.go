@@ -17,6 +17,7 @@ import (
 var blamelessReasons = []string{
 	meta.ReconciliationFailedReason,
 	v1alpha1.ApprovalRequiredReason,
+	v1alpha1.CredentialRefusedReason,
 	v1alpha1.FetchFailedReason,
 	v1alpha1.FluxNotInstalledReason,
 	v1alpha1.InventoryFailedReason,
@@ -24,6 +25,8 @@ var blamelessReasons = []string{
 	v1alpha1.MarkerUnreadableReason,
 	v1alpha1.NamespaceNotAuthorizedReason,
 	v1alpha1.RevisionNotFoundReason,
+	v1alpha1.SecretMalformedReason,
+	v1alpha1.SecretNotFoundReason,
 }
 
 // healthOf returns the health of a child, with a cause that names the child. A child that is being deleted is never Ready.

@@ -63,11 +63,13 @@ type Parent[C Child] interface {
 	Children(ctx context.Context) ([]C, error)
 
 	// Resolver returns a function that finds the parent's latest revision, without its id. The function outlives the
-	// reconcile, and so must not use the parent itself.
-	Resolver() func(context.Context) (*revision.Revision, error)
+	// reconcile, and so must not use the parent itself. earlier are the stored revisions, without their inputs.
+	Resolver(earlier []*revision.Revision) func(context.Context) (*revision.Revision, error)
 	// Desired returns the children that a revision wants on a cluster, each after the children that it depends on.
 	// A child that is returned as suspended is not written.
 	Desired(r *revision.Revision, provider *v1alpha1.ClusterProvider) ([]C, error)
+	// SuspendsPartOf reports whether the current spec suspends something that a revision runs.
+	SuspendsPartOf(r *revision.Revision) bool
 	// Obsolete returns the existing children of a cluster that may be deleted once the desired children are Ready.
 	Obsolete(existing, desired []C) []C
 	// DeleteFirst returns those of a cluster's children that no other among them depends on.
@@ -78,9 +80,9 @@ type Parent[C Child] interface {
 	SameSpec(stored, desired C) bool
 	// SetSpec gives a child the desired spec, apart from the fields that ApplySettings sets.
 	SetSpec(child, desired C)
-	// ApplySettings gives a child what does not wait for a turn, such as suspension and the deletion policy. r is the
-	// revision of the child's cluster, or nil if that is not known.
-	ApplySettings(child C, r *revision.Revision)
+	// ApplySettings gives a child what does not wait for a turn, such as suspension and the deletion policy. own is the
+	// revision of the child's cluster. It and latest are nil if they are not known.
+	ApplySettings(child C, own, latest *revision.Revision)
 
 	// Report sets the rest of the status. latest is nil while no cluster is selected. children are those on the selected clusters.
 	Report(latest *revision.Revision, children []C)

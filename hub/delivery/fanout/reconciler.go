@@ -64,6 +64,8 @@ type parentState struct {
 	revisions map[string]*revision.Revision
 	// kept are the revisions that were left in the store when it was last pruned.
 	kept sets.Set[string]
+	// refused has the revision whose children the API server has last refused, for each cluster.
+	refused map[string]string
 }
 
 // NewReconciler returns a Reconciler whose background work ends with lifetime.
@@ -111,7 +113,7 @@ func (r *Reconciler[C]) stateOf(parent client.Object) *parentState {
 		state.checks.Stop()
 	}
 	r.states[name] = &parentState{
-		uid: parent.GetUID(), started: time.Now(), revisions: map[string]*revision.Revision{},
+		uid: parent.GetUID(), started: time.Now(), revisions: map[string]*revision.Revision{}, refused: map[string]string{},
 		checks: checks.NewRunner(r.lifetime, r.hub.Secrets, name.Namespace, func() { r.wakeups.Notify(name) }),
 	}
 	return r.states[name]

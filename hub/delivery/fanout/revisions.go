@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -39,7 +40,8 @@ type resolved struct {
 func (f *fleet[C]) resolve() (_ resolved, reported bool) {
 	token, _ := meta.ReconcileAnnotationValue(f.object.GetAnnotations())
 	inputs := resolveInputs{uid: f.object.GetUID(), generation: f.object.GetGeneration(), requestedAt: token}
-	work := resolveWork(f.parent.Resolver(), f.reconciler.hub.DigestKey, f.owner, f.settings.Interval)
+	earlier := slices.DeleteFunc(slices.Collect(maps.Values(f.state.revisions)), func(r *revision.Revision) bool { return r == nil })
+	work := resolveWork(f.parent.Resolver(earlier), f.reconciler.hub.DigestKey, f.owner, f.settings.Interval)
 	return f.reconciler.jobs.Ensure(f.reconciler.lifetime, client.ObjectKeyFromObject(f.object), inputs, work)
 }
 

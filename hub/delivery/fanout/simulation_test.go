@@ -301,7 +301,7 @@ func (s *simulation) act(now func() bool) {
 }
 
 func (s *simulation) runJob(on *spoke, c child) {
-	inputs := fmt.Sprint(c.GetGeneration(), c.GetAnnotations(), on.down)
+	inputs := fmt.Sprint(c.GetName(), c.GetGeneration(), c.GetAnnotations(), on.down)
 	if inputs != on.inputs {
 		on.inputs, on.nextCheck = inputs, time.Now()
 		on.watch = on.watch.Resume(nil, release.HealthRequest{Generation: c.GetGeneration(), Until: release.HealthRequestOf(c)})

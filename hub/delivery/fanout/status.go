@@ -168,7 +168,7 @@ func (f *fleet[C]) summarize(p plan[C]) (delivery.Health, *problem.Problem) {
 		return problem.New(cause.Reason, "%s; %s", summary, cause.Message)
 	}
 	health, cause := describeWorst(p.clusters)
-	tipWithdrawn := p.track.Knows(s.Revision) && p.track.Revision(s.Revision).Withdrawn != nil
+	tipWithdrawn := p.track.IsWithdrawn(s.Revision)
 	switch {
 	case health >= delivery.Failing && !tipWithdrawn && hasHalted(p.clusters):
 		return health, problem.New(v1alpha1.RolloutHaltedReason, "%s, and the rollout has halted; %s", summary, cause.Message)

@@ -30,7 +30,7 @@ func (f *fleet[C]) withSettings(stored C, annotations labels.Set) C {
 		maps.DeleteFunc(merged, func(key, value string) bool { return value == "" && annotations.Has(key) })
 		child.SetAnnotations(merged)
 	}
-	f.parent.ApplySettings(child, f.state.revisions[child.GetAnnotations()[v1alpha1.RevisionAnnotation]])
+	f.parent.ApplySettings(child, f.state.revisions[child.GetAnnotations()[v1alpha1.RevisionAnnotation]], f.state.revisions[f.parent.Status().Revision])
 	delivery.AdoptChild(f.object, f.settings.Kind, child)
 	return child
 }
@@ -108,7 +108,7 @@ func (c *cluster[C]) write(ctx context.Context, id string) error {
 	for _, want := range outdated {
 		refusal, err := c.writeChild(ctx, want, marks)
 		if refusal != nil {
-			c.cannotMove = refusal
+			c.cannotMove, c.fleet.state.refused[c.Name] = refusal, id
 			return nil
 		}
 		if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
@@ -119,6 +119,7 @@ func (c *cluster[C]) write(ctx context.Context, id string) error {
 			return fmt.Errorf("write %s %s: %w", c.fleet.settings.ChildKind, want.GetName(), err)
 		}
 	}
+	delete(c.fleet.state.refused, c.Name)
 	c.at, c.health, c.cause = id, delivery.Progressing, delivery.InProgress("starting")
 	return nil
 }
@@ -146,12 +147,10 @@ func (c *cluster[C]) writeChild(ctx context.Context, want C, marks labels.Set) (
 	return nil, err
 }
 
-// pruneObsolete deletes the obsolete children once the other children are Ready. A deletion that has begun goes on regardless.
+// pruneObsolete deletes the obsolete children once the other children are Ready.
 func (c *cluster[C]) pruneObsolete(ctx context.Context) error {
-	begun := slices.ContainsFunc(c.obsolete, func(child C) bool { return child.GetDeletionTimestamp() != nil })
-	withdrawn := c.track.Knows(c.at) && c.track.Revision(c.at).Withdrawn != nil
 	ready := c.childrenReady && c.Unreachable == "" && c.target != nil && !c.target.Stale
-	if withdrawn || !begun && !ready {
+	if !ready || c.track.IsWithdrawn(c.at) {
 		return nil
 	}
 	return c.fleet.deleteFirst(ctx, c.obsolete)

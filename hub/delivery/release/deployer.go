@@ -3,6 +3,7 @@ package release
 import (
 	"context"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -164,7 +165,16 @@ func (d *Deployer) RevisionOpener(parent revision.Owner, ref *v1alpha1.RevisionR
 		return nil
 	}
 	ref = ref.DeepCopy()
+	// A revision never changes, so a job reads it once, and not at each check of its health.
+	var opened atomic.Pointer[revision.Reader]
 	return func(ctx context.Context) (*revision.Reader, error) {
-		return d.Revisions.Open(ctx, d.Builder.reader, parent, *ref)
+		if opened.Load() == nil {
+			reader, err := d.Revisions.Open(ctx, d.Builder.reader, parent, *ref)
+			if err != nil {
+				return nil, err
+			}
+			opened.Store(reader)
+		}
+		return opened.Load(), nil
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/sourceref"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -32,6 +33,9 @@ type Revision struct {
 	// Logins are the Secrets with which the hub pulls a bundle's modules. They decide nothing on a cluster, and so are no
 	// part of the id. They are used only once the bundle has given a Secret of the same name to another registry.
 	Logins Inputs `json:"logins,omitempty"`
+
+	// bindings are set by WithoutInputs, and say to which hosts a Blueprint's credentials have been given.
+	bindings []sourceref.Binding
 }
 
 // Content is what a revision's id stands for. It has either Bundle or Blueprint.
@@ -81,7 +85,10 @@ func (r *Revision) LacksInput() bool {
 // WithoutInputs returns a copy that has only the spec and the resolved sources, and so no secret value.
 func (r *Revision) WithoutInputs() *Revision {
 	bare := *r
-	bare.ConfigMaps, bare.Secrets, bare.Logins = nil, nil, nil
+	bare.ConfigMaps, bare.Secrets, bare.Logins, bare.bindings = nil, nil, nil, nil
+	for url, secret := range r.sourceSecrets() {
+		bare.bindings = append(bare.bindings, sourceref.BindingsOf(secret, url, digestInMemory)...)
+	}
 	return &bare
 }
 

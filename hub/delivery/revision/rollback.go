@@ -69,6 +69,14 @@ func keepBlueprintCredentials(spec, newer *v1alpha1.BlueprintSpec) {
 			keep(&source.CertSecretRef, other.CertSecretRef)
 			if source.Verify != nil && other.Verify != nil {
 				keep(&source.Verify.SecretRef, other.Verify.SecretRef)
+				keep(&source.Verify.TrustedRootSecretRef, other.Verify.TrustedRootSecretRef)
+			}
+		}
+	}
+	for _, layer := range spec.Kustomizations {
+		for _, other := range newer.Kustomizations {
+			if other.Name == layer.Name && layer.Decryption != nil && other.Decryption != nil {
+				keep(&layer.Decryption.SecretRef, other.Decryption.SecretRef)
 			}
 		}
 	}

@@ -46,9 +46,9 @@ func (t *Track) applyApprovals() {
 
 		reject := t.findApproval(v1alpha1.ActionReject, revision.ID, "")
 		retry := t.findApproval(v1alpha1.ActionRetry, revision.ID, "")
-		retryIsNew := retry != nil && retry.Name != revision.LastRetry
+		retryIsNew := retry != nil && retry.Created.After(revision.RetriedAt.Time)
 		if retryIsNew {
-			revision.LastRetry = retry.Name
+			revision.RetriedAt.Time = retry.Created
 		}
 		switch {
 		case reject != nil && (retry == nil || !retry.Created.After(reject.Created)):
@@ -67,10 +67,20 @@ func (t *Track) Withdraw(id, reason, message string) {
 	}
 }
 
+// withdrawUntested keeps production from becoming the first wave of a revision that was still being tested. That revision
+// may be the reason why the other clusters are gone.
+func (t *Track) withdrawUntested() {
+	for _, id := range t.untested {
+		if t.Knows(id) && slices.ContainsFunc(t.Targets[0], func(target *Target) bool { return target.IsBehind(id) }) {
+			t.Withdraw(id, v1alpha1.EmptyWaveReason, "had not passed wave "+nonProductionWave+" when that wave lost its clusters")
+		}
+	}
+}
+
 // dropWithdrawn makes sure that no withdrawn revision counts as passed, and sets each wave whose revision is being taken
 // back to its last good revision.
 func (t *Track) dropWithdrawn() {
-	t.revokePasses(0, func(id string) bool { return t.Knows(id) && t.Revision(id).Withdrawn != nil })
+	t.revokePasses(0, t.IsWithdrawn)
 	for i := range t.Progress {
 		if progress := &t.Progress[i]; t.takenBack.Has(progress.Revision) {
 			progress.take(t.lastGood(i, progress.Revision), "")
@@ -78,17 +88,32 @@ func (t *Track) dropWithdrawn() {
 	}
 }
 
-// lastGood returns the newest revision before a given one that a wave may go back to, or "" if there is none.
-func (t *Track) lastGood(wave int, before string) string {
-	if !t.Knows(before) {
+// lastGood returns the newest revision that a wave may go back to from a given one, or "" if there is none.
+func (t *Track) lastGood(wave int, from string) string {
+	if !t.Knows(from) {
 		return ""
 	}
-	for _, revision := range slices.Backward(t.Revisions[:t.position[before]]) {
-		if t.usable(revision.ID) && (revision.Completed || slices.Contains(t.Progress[wave].Passed, revision.ID)) {
+	for _, revision := range slices.Backward(t.Revisions) {
+		earlier := t.IsNewer(from, revision.ID)
+		passed := earlier && slices.Contains(t.Progress[wave].Passed, revision.ID)
+		// A revert puts a revision that was earlier after the one that it reverts.
+		completed := revision.Completed && (earlier || t.Reverts && revision.ID != from)
+		if t.usable(revision.ID) && (passed || completed) {
 			return revision.ID
 		}
 	}
 	return ""
+}
+
+// rememberFallbacks adds each unknown revision to which a target goes back, right before the revision that the target
+// leaves. Otherwise no revision that is known by now would count as newer than the target's.
+func (t *Track) rememberFallbacks() {
+	for _, target := range slices.Concat(t.Targets...) {
+		if id := target.BackTo(); id != "" && !t.Knows(id) && !target.Superseded {
+			t.Revisions = slices.Insert(t.Revisions, t.position[target.At], Revision{ID: id, FirstSeen: t.Revision(target.At).FirstSeen})
+			t.index()
+		}
+	}
 }
 
 // rollBack withdraws a revision that has failed in a wave, if the failure policy asks for that. A revision stays if it
@@ -104,7 +129,7 @@ func (r *Rollout) rollBack(w *Wave, t *Track, id, cause string) {
 
 // reportWithdrawn adds a blockage for a withdrawn tip, and for each cluster that cannot leave a rejected revision.
 func (r *Rollout) reportWithdrawn(t *Track) {
-	if t.Knows(t.Tip) && t.Revision(t.Tip).Withdrawn != nil {
+	if t.IsWithdrawn(t.Tip) {
 		withdrawn := t.Revision(t.Tip).Withdrawn
 		r.Blockages = append(r.Blockages, v1alpha1.Blockage{
 			Reason:  withdrawn.Reason,

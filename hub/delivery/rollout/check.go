@@ -23,6 +23,8 @@ type CheckResult struct {
 	Failure string
 	// Conclusive is true if the failure is more than a passing fault of the measurement, and so justifies a rollback.
 	Conclusive bool
+	// HasPassed is true if any query has passed.
+	HasPassed bool
 	// FailedAt is when the latest query that failed began, even if later queries have passed.
 	FailedAt time.Time
 }
@@ -60,7 +62,9 @@ func (r *Rollout) assessChecks(w *Wave, t *Track) {
 		w.Failure = cmp.Or(w.Failure, fmt.Sprintf("in wave %s, check %s does not pass", w.Name, check.Name))
 		r.BlockWave(w, v1alpha1.CheckNotPassedReason,
 			fmt.Sprintf("check %s with %s: %s", check.Name, t.describe(id), result.Failure), "publish a fix, or correct the check")
-		if result.Conclusive {
+		// After a rollback, the metrics still show the harm of the revision that the wave has left.
+		cameBack := slices.ContainsFunc(t.Revisions[t.position[id]:], func(later Revision) bool { return later.Withdrawn != nil })
+		if result.Conclusive && (result.HasPassed || !cameBack) {
 			r.rollBack(w, t, id, fmt.Sprintf("check %s of wave %s failed: %s", check.Name, w.Name, result.Failure))
 		}
 	}

@@ -14,6 +14,8 @@ type Cluster struct {
 	Unreachable string
 	// Failure says what has failed on the cluster. The caller reports it as a blockage.
 	Failure string
+	// Retrying is true if Failure is left from before the cluster's last change, which the cluster has yet to try.
+	Retrying bool
 	// HealthUnknown is true if the cluster answers, but some of its health cannot be read. The caller reports why.
 	HealthUnknown bool
 	// Unsettled is true while something on the cluster is neither healthy nor failed yet.

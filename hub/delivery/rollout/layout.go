@@ -82,6 +82,12 @@ func (l Layout) wavesFor(clusters []*Cluster) []parsedWave {
 	return []parsedWave{{Wave: v1alpha1.Wave{Name: onlyWave}, selects: func(labels.Set) bool { return true }}}
 }
 
+// hasOnlyProduction reports whether the default waves have come down to a single wave of production clusters.
+func (r *Rollout) hasOnlyProduction() bool {
+	clusters := r.Waves[0].Clusters
+	return !r.Layout.Declared() && len(clusters) > 0 && isProduction(clusters[0].Labels)
+}
+
 func isProduction(set labels.Set) bool {
 	return slices.ContainsFunc([]string{set["env"], set["environment"]}, func(value string) bool {
 		return strings.EqualFold(value, "prod") || strings.EqualFold(value, "production")

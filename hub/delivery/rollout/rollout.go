@@ -25,6 +25,8 @@ type Settings struct {
 	EmptyWaveFix string
 	// KeptRevisions is how many revisions each track remembers, besides older revisions that are still needed.
 	KeptRevisions int
+	// Answerers is how many objects have to answer when the health of all clusters is asked for.
+	Answerers int
 	// Checks has the latest results of the checks that the last decision has asked for.
 	Checks map[CheckKey]CheckResult
 	// Started is when this hub began to decide. Health that was seen before then has to be seen again.
@@ -72,6 +74,7 @@ func (r *Rollout) Decide(tracks []*Track) {
 	r.tracks = tracks
 	for _, track := range tracks {
 		track.prepare(r.KeptRevisions)
+		track.withdrawUntested()
 		track.applyApprovals()
 	}
 	// A failure in any wave can withdraw a revision from all waves, so every wave is assessed before a cluster moves.
@@ -80,6 +83,7 @@ func (r *Rollout) Decide(tracks []*Track) {
 	}
 	for _, track := range tracks {
 		track.dropWithdrawn()
+		track.rememberFallbacks()
 	}
 	for i, w := range r.Waves {
 		if i > 0 {

@@ -8,10 +8,10 @@ import (
 const (
 	// maxPassed is the number of passed revisions kept for each wave and track.
 	maxPassed = 10
-	// Health counts as current for maxHealthAge, and for healthAgePerCluster longer for each cluster of the rollout,
-	// because it takes time to ask all clusters of a large fleet.
-	maxHealthAge        = 30 * time.Second
-	healthAgePerCluster = 100 * time.Millisecond
+	// Health counts as current for maxHealthAge, and for healthAgePerAnswer longer for each object that has to be asked,
+	// because it takes time to ask all of a large fleet.
+	maxHealthAge       = 30 * time.Second
+	healthAgePerAnswer = 100 * time.Millisecond
 )
 
 // updateSoak tracks for how long a whole wave has been seen healthy with its revision of a track. Once that is the wave's
@@ -82,10 +82,7 @@ func (r *Rollout) requireSeen(clusters []*Cluster, at time.Time) bool {
 
 // freshSince returns the earliest time at which a cluster may have been seen for its health to count as current.
 func (r *Rollout) freshSince() time.Time {
-	age := maxHealthAge
-	for _, w := range r.Waves {
-		age += time.Duration(len(w.Clusters)) * healthAgePerCluster
-	}
+	age := maxHealthAge + time.Duration(r.Answerers)*healthAgePerAnswer
 	return latest(r.Started, r.Now.Add(-age))
 }
 

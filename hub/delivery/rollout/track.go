@@ -44,6 +44,8 @@ type Track struct {
 	TipUnknown bool
 	// Urgent is true if the first wave should not finish with its revision before it takes the tip.
 	Urgent bool
+	// Reverts is true if the tip is set by Offer, with which an earlier revision can become the newest again.
+	Reverts bool
 	// Revisions are in the order in which they became the tip.
 	Revisions []Revision
 	// Needed are revisions that the caller needs remembered, however old they are.
@@ -59,6 +61,8 @@ type Track struct {
 	// takenBack are the rejected and rolled back revisions that the stored status shows as such. A withdrawal is stored
 	// before any cluster goes back. Otherwise a decision from an older status would roll the revision out again.
 	takenBack sets.Set[string]
+	// untested are the revisions that had yet to pass the default wave before production, when that wave lost its clusters.
+	untested []string
 }
 
 // NewTrack returns a track with the given stored state. progress is keyed by the name of the wave, so that adding or
@@ -72,9 +76,14 @@ func (r *Rollout) NewTrack(name, tip string, revisions []Revision, progress map[
 		t.Progress = append(t.Progress, stored)
 	}
 	for _, revision := range revisions {
-		if revision.Withdrawn != nil && revision.Withdrawn.Reason != v1alpha1.UndoneReason {
+		if w := revision.Withdrawn; w != nil && (w.Reason == v1alpha1.RejectedReason || w.Reason == v1alpha1.RolledBackReason) {
 			t.takenBack.Insert(revision.ID)
 		}
+	}
+	if before, found := progress[nonProductionWave]; found && r.hasOnlyProduction() {
+		production := progress[productionWave]
+		t.Progress[0] = Progress{Revision: production.Revision, Passed: slices.Clone(production.Passed)}
+		t.untested = slices.DeleteFunc([]string{before.Revision, tip}, func(id string) bool { return slices.Contains(before.Passed, id) })
 	}
 	t.index()
 	return t
@@ -171,6 +180,9 @@ func (t *Track) Revision(id string) *Revision { return &t.Revisions[t.position[i
 func (t *Track) IsNewer(id, than string) bool {
 	return t.Knows(id) && (!t.Knows(than) || t.position[id] > t.position[than])
 }
+
+// IsWithdrawn reports whether a revision is known, and has been withdrawn.
+func (t *Track) IsWithdrawn(id string) bool { return t.Knows(id) && t.Revision(id).Withdrawn != nil }
 
 // usable reports whether a revision is known, and neither dropped nor withdrawn.
 func (t *Track) usable(id string) bool {

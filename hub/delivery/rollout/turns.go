@@ -14,12 +14,16 @@ import (
 // giveTurns calls the Mover of each target in a wave, and keeps the clusters in motion within maxConcurrent.
 //
 // Clusters that are in motion already go first, and those that have failed first of all, because the next revision may be
-// their fix. Each of them uses up a slot, whether or not it moves.
+// their fix. Each of them uses up a slot, whether or not it moves. But a cluster that has failed, or cannot be reached,
+// keeps no other cluster from going back, since it may stay that way.
 func (r *Rollout) giveTurns(w *Wave) {
-	slots := r.limit(w)
+	slots, backSlots := r.limit(w), r.limit(w)
 	for _, c := range w.Clusters {
 		if c.InMotion && !c.wantsToMove() {
 			slots--
+			if c.reachable() && (c.Failure == "" || c.Retrying) {
+				backSlots--
+			}
 		}
 	}
 	// The revision that is being rolled out may be what has cut a cluster off. The default waves have no maxUnavailable
@@ -33,9 +37,9 @@ func (r *Rollout) giveTurns(w *Wave) {
 	clusters := slices.Clone(w.Clusters)
 	slices.SortStableFunc(clusters, func(a, b *Cluster) int { return cmp.Compare(a.priority(), b.priority()) })
 	for _, c := range clusters {
-		holdsSlot := c.InMotion && c.wantsToMove()
-		mayGoBack := c.reachable() && slots > 0
-		mayGoForward := mayGoBack && (holdsSlot || slots > cutOff)
+		holdsSlot := c.InMotion && c.wantsToMove() && c.reachable()
+		mayGoBack := c.reachable() && backSlots > 0
+		mayGoForward := c.reachable() && slots > 0 && (holdsSlot || slots > cutOff)
 		started := false
 		for _, target := range c.targets {
 			moved := target.Mover.Move(Turn{Forward: mayGoForward && gate.admits(target), Back: mayGoBack})
@@ -43,6 +47,9 @@ func (r *Rollout) giveTurns(w *Wave) {
 		}
 		if holdsSlot || started && !c.InMotion {
 			slots--
+		}
+		if started && (holdsSlot || !c.InMotion) {
+			backSlots--
 		}
 	}
 }
@@ -93,7 +100,11 @@ func (g *gate) admits(target *Target) bool {
 		// There is no revision to move to. The turn is only good for what the Mover may want to do besides.
 		return !g.halted.Has(t)
 	}
-	if g.halted.Has(t) && !target.Cluster.InMotion {
+	// A cluster that has failed has little to lose, and one that has begun with the revision should not stay halfway.
+	hasBegun := func(other *Target) bool { return other.Track == t && other.At == target.WaveRevision() }
+	c := target.Cluster
+	exempt := c.InMotion && (c.Failure != "" || slices.ContainsFunc(c.targets, hasBegun))
+	if g.halted.Has(t) && !exempt {
 		return false
 	}
 	if t.Revision(target.WaveRevision()).ExpeditedBy == "" && !g.windowIsOpen() {

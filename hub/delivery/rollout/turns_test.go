@@ -40,6 +40,7 @@ func TestWhichClustersGetTheNextTurn(t *testing.T) {
 		"production goes last":                            {[]state{{at: "old", env: "prod"}, {at: "old", env: "Production"}, old}, []string{"c"}},
 		"a cluster in motion uses a slot":                 {[]state{{at: "new", moving: true}, old, old}, []string{"b"}},
 		"a failure with the revision halts the wave":      {[]state{{at: "new", moving: true, failed: true}, old, old}, nil},
+		"also for a cluster that only waits for a Pod":    {[]state{{at: "new", moving: true, failed: true}, {at: "old", moving: true}}, nil},
 		"so does silence after the revision":              {[]state{{at: "new", down: true}, old, old}, nil},
 		"a cluster that is down is skipped":               {[]state{{at: "old", down: true}, old, old}, []string{"b", "c"}},
 		"a fix goes to the failed clusters first":         {[]state{old, {at: "old", moving: true}, {at: "old", moving: true, failed: true}}, []string{"c", "b"}},

@@ -33,6 +33,9 @@ func (s *trackedSource) Move(turn rollout.Turn) bool {
 		d.pinInPlace(s)
 		return false
 	}
+	if s.changedRefByWithdrawn() {
+		return d.returnToFormerRef(s, turn)
+	}
 	// In the mode Shadow the first pin is never written. So show the move that would follow it, if there is one.
 	turn.Forward = d.checkAdmission(s) && turn.Forward
 	turn.Back = turn.Back && s.Holder == ""
@@ -56,8 +59,20 @@ func (d *decider) movePin(s *trackedSource, commit string, back bool) {
 	// may well fail to find the commit on the ref to which the commit itself has moved the source.
 	if s.hasChangedRef() && (s.cluster.Failure == "" || s.Failure != "") {
 		write.MovedBy = s.Pin
+	} else if s.ref.IsWithdrawn(s.MovedBy) {
+		write.MovedBy = ""
 	}
 	d.addWrite(s, write)
+}
+
+// returnToFormerRef takes a source back from a withdrawn commit that has moved it to another ref. Flux then applies the
+// earlier commit, which restores the ref.
+func (d *decider) returnToFormerRef(s *trackedSource, turn rollout.Turn) bool {
+	if s.departed == nil || s.departed.BackTo() == "" || !turn.Back {
+		return false
+	}
+	d.addWrite(s, flux.PinWrite{Commit: s.departed.BackTo(), MovedBy: s.Pin, PinnedRef: s.PinnedRef})
+	return true
 }
 
 // pinInPlace gives a source this Wavefront's pin at the commit where it stands, so nothing changes on the cluster.
@@ -100,12 +115,19 @@ func (d *decider) checkAdmission(s *trackedSource) (admissible bool) {
 // testsFormerRef reports whether a source has to stay at the commit that has moved it to another ref, because that
 // commit is soaking and a later wave needs it.
 func (s *trackedSource) testsFormerRef() bool {
-	if s.formerRef == nil || !s.hasChangedRef() || s.cluster.Failure != "" {
+	if s.departed == nil || !s.hasChangedRef() || s.cluster.Failure != "" {
 		return false
 	}
-	index := s.cluster.Wave.Index
-	followedLater := len(slices.Concat(s.formerRef.sources[index+1:]...)) > 0
-	return followedLater && s.formerRef.Knows(s.Pin) && s.formerRef.Revision(s.Pin).Withdrawn == nil && !s.formerRef.Progress[index].HasPassed()
+	former, index := s.departed.Track, s.cluster.Wave.Index
+	followedLater := slices.ContainsFunc(slices.Concat(former.Targets[index+1:]...), func(t *rollout.Target) bool { return !t.Departed })
+	return followedLater && former.Knows(s.Pin) && !former.Progress[index].HasPassed()
+}
+
+// changedRefByWithdrawn reports whether a source follows its present ref only because of a commit that has been withdrawn.
+func (s *trackedSource) changedRefByWithdrawn() bool {
+	return s.hasChangedRef() && slices.ContainsFunc(s.decider.refs, func(r *trackedRef) bool {
+		return r.key.String() == s.PinnedRef && (r.IsWithdrawn(s.Pin) || r.IsWithdrawn(s.MovedBy))
+	})
 }
 
 // reportNotPending adds the blockage, if any, of a source that is at or ahead of its wave's commit.
@@ -119,8 +141,9 @@ func (d *decider) reportNotPending(s *trackedSource) {
 		return
 	}
 	// A source that is ahead keeps its wave's commit from soaking. That needs a person only if no newer commit is to
-	// come, and if a later wave or the removal of the pin is waiting.
-	if s.ahead() && s.waveCommit() == s.ref.Tip && d.enforcing() && (s.unpinning || !d.rollout.IsLast(s.cluster.Wave)) {
+	// come. A hold in the last wave delays nothing, and appears only in status.held.
+	matters := s.Holder == "" || s.unpinning || !d.rollout.IsLast(s.cluster.Wave)
+	if s.ahead() && s.waveCommit() == s.ref.Tip && d.enforcing() && matters {
 		d.blockSource(s, cmp.Or(s.sourceBlockage(), s.aheadBlockage()))
 	}
 }

@@ -38,13 +38,13 @@ func (d *decider) reportCluster(c *clusterGraph) {
 			d.blockSource(s, s.unpinnableBlockage())
 		}
 	}
+	for _, e := range c.escapes {
+		if !d.deleting() && d.follows(e.source) {
+			d.rollout.BlockCluster(c.Cluster, e.blockage)
+		}
+	}
 	if c.Wave == nil {
 		return
-	}
-	for _, live := range c.unlabelled {
-		if !d.deleting() && d.follows(live) {
-			d.rollout.BlockCluster(c.Cluster, unlabelledBlockage(live))
-		}
 	}
 	if c.invalid != nil {
 		d.rollout.BlockCluster(c.Cluster, *c.invalid)
@@ -70,7 +70,7 @@ func (d *decider) reportCluster(c *clusterGraph) {
 func (d *decider) follows(s *flux.Source) bool {
 	url, err := parseRepository(s.URL)
 	r := d.refsByRepository[refKey{url.key, s.Ref}]
-	return err == nil && r != nil && r.isFollowed()
+	return err == nil && r != nil && len(slices.Concat(r.sources...)) > 0
 }
 
 // reportWavesWithoutPins reports each wave whose clusters are all seen to have no source to pin. Such a wave holds nothing

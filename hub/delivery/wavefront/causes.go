@@ -44,13 +44,24 @@ var notInAWaveBlockage = &v1alpha1.Blockage{
 	Fix:     "label the cluster so that a wave selects it",
 }
 
-// unlabelledBlockage describes a source that follows one of the Wavefront's refs without a pin.
-func unlabelledBlockage(s *flux.Source) v1alpha1.Blockage {
-	return v1alpha1.Blockage{
-		Source:  s.Name,
-		Reason:  v1alpha1.NotPinnedReason,
-		Message: titleOf(flux.GitRepository.Kind, s.Name) + " follows a ref that the Wavefront rolls out, but has no label and so gets each commit at once",
-		Fix:     "set its label " + v1alpha1.PinnedLabel + " to true, or to false if that is intended",
+// escapeBlockage says why a source has no pin, if the Wavefront is not about to give it one. selected is true if a selected
+// node applies the source, and inWave if a wave selects its cluster.
+func escapeBlockage(s *flux.Source, selected, inWave bool) *v1alpha1.Blockage {
+	describe := func(reason, cause, fix string) *v1alpha1.Blockage {
+		return &v1alpha1.Blockage{
+			Source: s.Name, Reason: reason, Fix: fix + ", or set the label " + v1alpha1.PinnedLabel + " to false if that is intended",
+			Message: titleOf(flux.GitRepository.Kind, s.Name) + " follows a ref that the Wavefront rolls out, but gets each commit at once, since " + cause,
+		}
+	}
+	switch {
+	case inWave && selected && !isOptedIn(s):
+		return describe(v1alpha1.NotPinnedReason, "it has no label", "label it")
+	case inWave && !selected && s.OptedIn:
+		return describe(v1alpha1.NotPinnedReason, "no selected node applies it", "correct the kustomizationSelector")
+	case !inWave && selected && s.OptedIn:
+		return describe(v1alpha1.NotInAWaveReason, "no wave selects its cluster", "label the cluster so that a wave selects it")
+	default:
+		return nil
 	}
 }
 

@@ -22,10 +22,16 @@ type clusterGraph struct {
 	// nodes has each node after its dependencies, unless there is a cycle.
 	nodes   []*graphNode
 	sources []*trackedSource
-	// unlabelled are the sources of selected nodes that nobody pins, and whose label says nothing either way.
-	unlabelled []*flux.Source
+	// escapes are the sources that nobody pins, although they have not opted out.
+	escapes []escape
 	// invalid is a dependency cycle or a conflict with another Wavefront. While it is set, no source here is admitted.
 	invalid *v1alpha1.Blockage
+}
+
+// escape is a source that gets each commit at once, with the blockage that says why.
+type escape struct {
+	source   *flux.Source
+	blockage v1alpha1.Blockage
 }
 
 // newClusterGraph builds the graph of a cluster, and judges its health. selected is true if a wave selects the cluster.
@@ -73,10 +79,12 @@ func (d *decider) addSources(c *clusterGraph, observed ObservedCluster, selected
 		selected := selectedSources.Has(live.Name)
 		claimed := selected && isOptedIn(live)
 		owned := d.owns(live)
-		if !claimed && !owned {
-			if selected && !live.OptedOut && live.Pin == "" && live.Ref != "" {
-				c.unlabelled = append(c.unlabelled, live)
+		if live.Pin == "" && live.Ref != "" && !live.OptedOut && (otherClaims[live.Name] == nil || !live.OptedIn) {
+			if blockage := escapeBlockage(live, selected, inWave); blockage != nil {
+				c.escapes = append(c.escapes, escape{live, *blockage})
 			}
+		}
+		if !claimed && !owned {
 			continue
 		}
 		s := &trackedSource{
@@ -132,6 +140,7 @@ func (c *clusterGraph) judgeHealth() {
 	for _, n := range c.nodes {
 		if blockage := n.failureBlockage(); blockage != nil {
 			c.Failure = cmp.Or(c.Failure, blockage.Message)
+			c.Retrying = c.Retrying || n.hasYetToTryPin()
 		}
 		c.HealthUnknown = c.HealthUnknown || n.Unreadable != ""
 		c.Unsettled = c.Unsettled || n.Unready != ""

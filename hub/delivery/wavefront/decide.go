@@ -136,6 +136,8 @@ func Decide(in DecisionInput) (PinDecision, error) {
 	d.buildRefs()
 	for _, c := range d.clusters {
 		d.addTargets(c)
+	}
+	for _, c := range d.clusters {
 		d.reportCluster(c)
 	}
 	d.reportWavesWithoutPins()
@@ -148,7 +150,7 @@ func Decide(in DecisionInput) (PinDecision, error) {
 	for _, c := range d.clusters {
 		for _, s := range c.sources {
 			if s.target == nil {
-				// Such a source gets no new commits, but it may need its first pin, or lose its pin.
+				// Such a source gets no new commits, but it may lose its pin.
 				s.Move(rollout.Turn{Forward: true})
 			}
 		}

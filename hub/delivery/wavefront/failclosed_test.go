@@ -306,3 +306,176 @@ func TestAHelmReleaseBringsItsSourceIntoTheRollout(t *testing.T) {
 	require.Equal(t, []string{w.tips[urlOf("chart")]}, w.pins())
 	require.Equal(t, v1alpha1.ShortIntervalReason, w.last.ShortInterval.Reason)
 }
+
+func TestALabelledSourceThatNoWavefrontPinsIsReported(t *testing.T) {
+	for reason, escape := range map[string]func(*simulation){
+		v1alpha1.NotInAWaveReason: func(w *simulation) { w.add("c", "production", infra) },
+		v1alpha1.NotPinnedReason: func(w *simulation) {
+			w.add("c", "prod", infra)
+			w.Clusters[2].Snapshot.Nodes = nil
+		},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			w := twoWaves(t, infra)
+			escape(w)
+			w.run(3)
+			require.Equal(t, []string{reason}, w.reasons())
+			w.Clusters[2].Snapshot.Sources[0].OptedIn, w.Clusters[2].Snapshot.Sources[0].OptedOut = false, true
+			w.run(1)
+			require.Empty(t, w.reasons())
+		})
+	}
+}
+
+func TestAnAncestorThatInheritsAFailureNeitherBlocksItsFixNorIsBlamed(t *testing.T) {
+	w := twoWaves(t, infra, nodeSpec{node: "web", source: "web", repository: "web", needs: []string{"infra"}})
+	// The node infra applies the node web.
+	run := func(seconds int) {
+		for range seconds {
+			parent := nodeNamed(w.Clusters[0], "infra")
+			w.run(1)
+			parent.NestedSource = ""
+			if child := nodeNamed(w.Clusters[0], "web"); child.Failure != "" {
+				parent.Failure, parent.NestedSource = child.Failure, child.Source
+			}
+		}
+	}
+	soaking := w.push("infra")
+	run(3)
+	w.bad[w.push("web")] = true
+	run(5)
+	fix := w.push("web")
+	run(30)
+	require.Equal(t, []string{soaking, fix, soaking, fix}, w.pins())
+
+	w.Spec.OnFailure = v1alpha1.FailurePolicyRollback
+	soaking = w.push("infra")
+	run(3)
+	w.bad[w.push("web")] = true
+	run(30)
+	require.Equal(t, []string{soaking, fix, soaking, fix}, w.pins())
+}
+
+func TestAFailureThatThePinCannotHaveCausedIsNoReasonForARollback(t *testing.T) {
+	for why, excuse := range map[string]func(w *simulation, n *flux.Node){
+		"it began before the pin": func(w *simulation, n *flux.Node) { n.FailingSince = w.Now },
+		"a download has failed":   func(_ *simulation, n *flux.Node) { n.LacksArtifact = true },
+	} {
+		t.Run(why, func(t *testing.T) {
+			w := twoWaves(t, infra)
+			w.Spec.OnFailure = v1alpha1.FailurePolicyRollback
+			w.broken["a infra"] = true
+			excuse(w, w.Clusters[0].Snapshot.Nodes[0])
+			old, next := w.pins()[0], w.push("infra")
+			w.run(20)
+			require.Equal(t, []string{next, old}, w.pins())
+		})
+	}
+}
+
+func TestACheckThatStillShowsARolledBackCommitDoesNotWithdrawTheCommitBefore(t *testing.T) {
+	w, old, next := awaitingApproval(t)
+	w.Spec.OnFailure, w.Spec.Waves[0].Checks = v1alpha1.FailurePolicyRollback, []v1alpha1.Check{{Name: "errors"}}
+	w.push("infra")
+	w.run(3)
+	w.checks = map[string]rollout.CheckResult{"staging": {Failure: "zero", Conclusive: true}}
+	w.run(10)
+	require.Equal(t, []string{next, old}, w.pins())
+}
+
+func TestAClusterThatStaysBrokenDoesNotKeepTheOthersOnARejectedCommit(t *testing.T) {
+	w := narrowProd(t)
+	old, next := w.pins()[0], w.push("infra")
+	w.run(30)
+	w.broken["b infra"] = true
+	w.record(v1alpha1.ActionReject, "infra", next)
+	w.run(30)
+	require.Equal(t, []string{old, old, old, old, old}, w.pins())
+}
+
+func TestASourceThatWentBackToACommitThatWasNeverSeenGoesOnAfterARetry(t *testing.T) {
+	w := newSimulation(t)
+	w.add("a", "", infra)
+	unseen := w.tips[urlOf("infra")]
+	w.push("infra")
+	w.run(3)
+	require.Equal(t, []string{v1alpha1.AheadOfWaveReason}, w.reasons(), "a cluster that is not at the tip is not Ready")
+	next := w.push("infra")
+	w.bad[next] = true
+	w.run(3)
+	// The commit before is the one that the source has skipped.
+	w.record(v1alpha1.ActionReject, "infra", next)
+	w.run(3)
+	require.Equal(t, []string{unseen}, w.pins())
+	clear(w.bad)
+	w.record(v1alpha1.ActionRetry, "infra", next)
+	w.run(3)
+	require.Equal(t, []string{next}, w.pins())
+}
+
+func TestDeletingARetryDoesNotRepeatAnEarlierOne(t *testing.T) {
+	w := twoWaves(t, infra)
+	w.Spec.OnFailure = v1alpha1.FailurePolicyRollback
+	old, bad := w.pins()[0], w.push("infra")
+	w.bad[bad] = true
+	for range 2 {
+		w.run(10)
+		w.record(v1alpha1.ActionRetry, "infra", bad)
+	}
+	w.run(10)
+	w.Approvals = w.Approvals[:1]
+	w.run(1)
+	require.Equal(t, []string{old, old}, w.pins())
+}
+
+func TestACommitThatMovesTheSourceToAnotherBranchIsTakenBackLikeAnyOther(t *testing.T) {
+	const release = "refs/heads/release"
+	for why, withdraw := range map[string]func(w *simulation, commit string){
+		"it is rejected": func(w *simulation, commit string) { w.record(v1alpha1.ActionReject, "infra", commit) },
+		"it fails": func(w *simulation, commit string) {
+			w.Spec.OnFailure, w.bad[commit] = v1alpha1.FailurePolicyRollback, true
+		},
+	} {
+		t.Run(why, func(t *testing.T) {
+			w := twoWaves(t, infra)
+			old, move := w.pins()[0], w.push("infra")
+			w.branches = map[string]string{release: "9999999"}
+			staging := w.Clusters[0].Snapshot.Sources[0]
+			run := func(seconds int) {
+				for range seconds {
+					// Flux changes the ref a moment after the hub has changed the pin.
+					pin := staging.Pin
+					w.run(1)
+					staging.Ref = map[bool]string{true: release, false: testRef}[pin == move]
+				}
+			}
+			run(4)
+			withdraw(w, move)
+			run(30)
+			require.Equal(t, []string{old, old}, w.pins())
+			fix := w.push("infra")
+			run(30)
+			require.Equal(t, []string{fix, fix}, w.pins())
+		})
+	}
+}
+
+func TestSuspendingASourceUndoesNothing(t *testing.T) {
+	w := twoWaves(t, infra)
+	w.push("infra")
+	w.run(3)
+	prod := w.Clusters[1].Snapshot.Sources[0]
+	// A pin of version 1 lacks the annotation that repeats it.
+	prod.Given, prod.PinnedAt, prod.Suspended, prod.Holder = "", w.Now, true, "flux"
+	w.run(20)
+	require.NotContains(t, w.reasons(), v1alpha1.UndoneReason)
+}
+
+func TestAllSourcesCanOptOut(t *testing.T) {
+	w := narrowProd(t)
+	for _, c := range w.Clusters {
+		c.Snapshot.Sources[0].OptedIn, c.Snapshot.Sources[0].OptedOut = false, true
+	}
+	w.run(10)
+	require.Equal(t, make([]string, 5), w.pins())
+}

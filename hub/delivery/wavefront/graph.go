@@ -28,6 +28,12 @@ func (n *graphNode) isHealthy() bool { return n.Failure == "" && n.Unready == ""
 
 func (n *graphNode) isHealthyAt(commit string) bool { return n.Applied == commit && n.isHealthy() }
 
+// hasYetToTryPin reports whether Flux is still on its way to the pin of the node's source.
+func (n *graphNode) hasYetToTryPin() bool {
+	s := n.source
+	return s != nil && s.PinnedByWavefront && (s.WritePending || s.Failure == "" && n.Attempted != s.Pin)
+}
+
 // settled reports whether the sources that depend on this node may move. A gate only has to be Ready and healthy. Any other
 // node has to be so at its source's commit, with no newer commit due or being written.
 func (n *graphNode) settled() bool {
@@ -159,7 +165,10 @@ func (s *trackedSource) group() *sourceGroup {
 			g.sources = append(g.sources, n.source)
 		}
 	}
-	g.ancestors = ancestorsOf(g.nodes)
+	// An ancestor may apply a node of the group, and inherit that node's failure. It must not block the commit with the fix.
+	g.ancestors = slices.DeleteFunc(ancestorsOf(g.nodes), func(ancestor *graphNode) bool {
+		return slices.ContainsFunc(g.sources, func(member *trackedSource) bool { return member.Name == ancestor.NestedSource })
+	})
 	return g
 }
 

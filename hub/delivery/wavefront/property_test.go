@@ -137,7 +137,7 @@ func approvalOf(wave, url, commit string) v1alpha1.RolloutApproval {
 // check checks every write of the last decision, and each wave's maxConcurrent.
 func (r *invariantChecker) check() {
 	r.watchSoaks()
-	moving, started := map[string]int{}, map[string]bool{}
+	moving, failed, started, wentForward := map[string]int{}, map[string]int{}, map[string]bool{}, map[string]bool{}
 	for _, c := range r.Clusters {
 		wave, advances := c.Labels["wave"], false
 		for _, s := range c.Snapshot.Sources {
@@ -169,6 +169,7 @@ func (r *invariantChecker) check() {
 				continue
 			}
 			r.advances++
+			wentForward[wave] = true
 			require.False(r.t, r.down[s.URL])
 			r.checkWaves(c, s, m.Commit)
 			for _, n := range c.Snapshot.Nodes {
@@ -186,8 +187,15 @@ func (r *invariantChecker) check() {
 		if busy || advances {
 			moving[wave]++
 		}
+		if busy && !advances && slices.ContainsFunc(c.Snapshot.Nodes, hasFailed) {
+			failed[wave]++
+		}
 	}
 	for _, wave := range r.Spec.Waves {
+		if !wentForward[wave.Name] {
+			// A cluster that has failed keeps no other from going back.
+			moving[wave.Name] -= failed[wave.Name]
+		}
 		if started[wave.Name] {
 			require.LessOrEqual(r.t, moving[wave.Name], wave.MaxConcurrent.IntValue(), "too many clusters of wave %s are in motion", wave.Name)
 		}

@@ -16,8 +16,9 @@ type trackedSource struct {
 	cluster *clusterGraph
 	// ref is nil if the source cannot be pinned.
 	ref *trackedRef
-	// formerRef is the ref from which a commit has moved the source, while that commit is still its wave's.
-	formerRef *trackedRef
+	// departed stands for the source on the ref from which a commit has moved it, while that commit is still its wave's, or
+	// has to be taken back.
+	departed *rollout.Target
 	// target is nil if the source takes no part in the waves.
 	target *rollout.Target
 	// nodes are the nodes that apply this source.

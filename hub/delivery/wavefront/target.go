@@ -1,7 +1,7 @@
 package wavefront
 
 import (
-	"cmp"
+	"slices"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery/rollout"
@@ -43,21 +43,26 @@ func (d *decider) vouchForFormerRef(s *trackedSource) {
 		return
 	}
 	for _, r := range d.refs {
-		if r != s.ref && r.Progress[s.cluster.Wave.Index].Revision == movedBy {
-			r.Add(s.cluster.Cluster, &rollout.Target{At: movedBy, Healthy: s.applied(), Departed: true})
-			s.formerRef = r
+		left := s.hasChangedRef() && r.key.String() == s.PinnedRef
+		if r == s.ref || r.Progress[s.cluster.Wave.Index].Revision != movedBy && (!left || !r.IsWithdrawn(movedBy)) {
+			continue
 		}
+		s.departed = &rollout.Target{At: movedBy, Healthy: s.applied(), Departed: true}
+		if left {
+			s.departed.Previous, s.departed.Failure = s.Previous, s.target.Failure
+		}
+		r.Add(s.cluster.Cluster, s.departed)
 	}
 }
 
 // withdrawIfUndone stops the commit from which someone has taken a source back, as tideway rollout undo does.
 func (s *trackedSource) withdrawIfUndone() {
-	if s.Holder == "" || s.Pin == "" || !s.owned {
+	if s.PinnedByWavefront || s.Pin == "" || !s.owned {
 		return
 	}
 	// Where the annotation with the Wavefront's last pin is missing, that pin was the wave's commit if it was known by then.
 	undone := s.Given
-	if wave := s.target.WaveRevision(); undone == "" && wave != "" && !s.ref.Revision(wave).FirstSeen.After(s.PinnedAt) {
+	if wave := s.target.WaveRevision(); undone == "" && s.Pin == s.Previous && wave != "" && !s.ref.Revision(wave).FirstSeen.After(s.PinnedAt) {
 		undone = wave
 	}
 	wentBack := s.Pin == s.Previous || s.ref.Knows(s.Pin) && s.ref.IsNewer(undone, s.Pin)
@@ -66,13 +71,22 @@ func (s *trackedSource) withdrawIfUndone() {
 	}
 }
 
-// failureAtPin returns the failure of a node that has tried the source's pin, or "". A failure that is left from an
-// earlier commit says nothing against the pin.
-func (s *trackedSource) failureAtPin() (failure string) {
+// failureAtPin returns a failure that the source's pin may have caused, or "".
+func (s *trackedSource) failureAtPin() string {
 	for _, n := range s.nodes {
-		if n.Failure != "" && n.Attempted == s.Pin {
-			failure = cmp.Or(failure, n.title()+": "+n.Failure)
+		// A failure that is left from an earlier commit says nothing against the pin, which may even be its fix.
+		isNew := n.Attempted == s.Pin && (n.FailingSince.IsZero() || n.FailingSince.After(s.PinnedAt))
+		if n.Failure != "" && isNew && !n.LacksArtifact && !s.suspectsOther(n.NestedSource) {
+			return n.title() + ": " + n.Failure
 		}
 	}
-	return failure
+	return ""
+}
+
+// suspectsOther reports whether another source of the cluster has a pin that has yet to pass all waves. If a node of that
+// source fails, its own pin gets the blame, and not the pin of the node that applies it.
+func (s *trackedSource) suspectsOther(source string) bool {
+	return slices.ContainsFunc(s.cluster.sources, func(other *trackedSource) bool {
+		return other != s && other.Name == source && other.ref != nil && other.ref.Knows(other.Pin) && !other.ref.Revision(other.Pin).Completed
+	})
 }

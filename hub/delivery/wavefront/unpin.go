@@ -27,7 +27,9 @@ func (d *decider) mayUnpin(s *trackedSource, turn rollout.Turn) bool {
 		d.blockSource(s, notInAWaveBlockage)
 	}
 	atTip := s.ref.failure == "" && s.Pin == s.ref.Tip && s.ref.Revision(s.Pin).Withdrawn == nil
-	if !atTip || !turn.Forward || !s.applied() || !s.cluster.isHealthy() || d.neededByLaterWaves(s) {
+	// A source that has opted out needs only a free slot. The earlier waves may have opted out too, and so stop this wave.
+	hasTurn := turn.Forward || s.OptedOut && turn.Back
+	if !atTip || !hasTurn || !s.applied() || !s.cluster.isHealthy() || d.neededByLaterWaves(s) {
 		return false
 	}
 	if s.cluster.Wave != nil && (s.cluster.Wave.Failure != "" || d.rollout.AwaitsChecks) {

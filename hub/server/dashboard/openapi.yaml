@@ -599,7 +599,7 @@ components:
               completed: {type: boolean}
               withdrawn: {type: object, required: [reason, message], properties: {reason: {type: string}, message: {type: string}}}
               expeditedBy: {type: string}
-              lastRetry: {type: string}
+              retriedAt: {type: string, format: date-time}
         waves:
           type: array
           items:
