@@ -51,7 +51,11 @@ func explainImmutable(object *desiredObject, refusal string) string {
 		return "an immutable field has changed, and if the object were replaced, its data would be lost: " +
 			"undo the change, or copy the data to an object with a new name. The cluster says: " + refusal
 	}
-	return refusal + "; set the annotation " + forceAnnotation + " to enabled, to have it replaced"
+	advice := refusal + "; set the annotation " + forceAnnotation + " to enabled, to have it replaced"
+	if isCustom(object.live) {
+		advice += ", but any data that its operator deletes with it would be lost"
+	}
+	return advice
 }
 
 // hasImmutableChange reports whether an update was refused for a change that only replacing the object could make.

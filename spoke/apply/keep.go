@@ -107,12 +107,15 @@ func kindOf(ref metav1.OwnerReference) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
 }
 
+func isCustom(object *unstructured.Unstructured) bool {
+	group := object.GroupVersionKind().Group
+	return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
+}
+
 // ownedClaims returns the claims that the garbage collector would delete with a custom resource or a StatefulSet.
 // It returns none if the account may not list claims, because such an account could otherwise delete no custom resource at all.
 func (r *releaseRun) ownedClaims(ctx context.Context, live *unstructured.Unstructured) ([]unstructured.Unstructured, error) {
-	group := live.GroupVersionKind().Group
-	isCustom := strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
-	if !isCustom && !deletesItsClaims(live) {
+	if !isCustom(live) && !deletesItsClaims(live) {
 		return nil, nil
 	}
 	claims, err := r.listClaims(ctx, live.GetNamespace())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fluxcd/pkg/ssa/utils"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/spoke/manifest"
@@ -54,6 +55,13 @@ func (a *Applier) Plan(ctx context.Context, release RenderedRelease) ([]PlannedC
 		if change.Action != "" {
 			changes = append(changes, change)
 		}
+		if change.Action == Replace {
+			claims, err := r.planOwnedClaims(ctx, object.live)
+			if err != nil {
+				return nil, r.explain(v1alpha1.ApplyFailedReason, "read the claims of", object.ResourceID, err)
+			}
+			changes = append(changes, claims...)
+		}
 	}
 	if !release.Prune {
 		return changes, nil
@@ -100,10 +108,15 @@ func (r *releaseRun) planRemoval(ctx context.Context, entry inventoryEntry) ([]P
 	if reason != "" || err != nil {
 		return []PlannedChange{{ResourceID: entry.ResourceID, Action: Keep, Reason: reason}}, err
 	}
-	changes := []PlannedChange{{ResourceID: entry.ResourceID, Action: Prune}}
+	claims, err := r.planOwnedClaims(ctx, live)
+	return append([]PlannedChange{{ResourceID: entry.ResourceID, Action: Prune}}, claims...), err
+}
+
+// planOwnedClaims returns what would happen to the claims of an object that is deleted.
+func (r *releaseRun) planOwnedClaims(ctx context.Context, live *unstructured.Unstructured) (changes []PlannedChange, _ error) {
 	claims, err := r.ownedClaims(ctx, live)
 	for i := range claims {
-		change := PlannedChange{ResourceID: RefOf(&claims[i]).ResourceID, Action: Prune}
+		change := PlannedChange{ResourceID: RefOf(&claims[i]).ResourceID, Action: Prune, MayHoldSecretValues: r.inventory.hasSecretValues}
 		if isKeptClaim(&claims[i]) {
 			change.Action, change.Reason = Keep, reasonHoldsData
 		}

@@ -110,10 +110,10 @@ func (o *desiredObject) deletesItself() bool {
 	return o.groupKind() == jobKind && manifest.Get[manifest.Value](o.desired.Object, "spec", "ttlSecondsAfterFinished") != nil
 }
 
-// mayVanish reports whether the release is healthy without the object, once the object has been created. That is so for a Job that
-// deletes itself, and for a one-off object, unless that holds data.
+// mayVanish reports whether a release that has been applied in full is healthy without the object. That is so for a Job, which
+// has done its work by then, and for a one-off object, unless that holds data.
 func (o *desiredObject) mayVanish() bool {
-	return o.deletesItself() || o.isOneOff() && !holdsData(o.desired)
+	return o.groupKind() == jobKind || o.isOneOff() && !holdsData(o.desired)
 }
 
 // filter returns a new slice with the objects for which keep is true.

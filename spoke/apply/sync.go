@@ -109,13 +109,13 @@ func (s *syncRun) upgrade(ctx context.Context) error {
 	if err := s.applySteps(ctx); err != nil {
 		return err
 	}
+	if err := s.waitAtTheEnd(ctx); err != nil {
+		return err
+	}
 	if s.release.Prune {
 		if err := s.deleteEntries(ctx, staleEntries(s.inventory, s.objects()), s.deadline); err != nil {
 			return err
 		}
-	}
-	if err := s.waitAtTheEnd(ctx); err != nil {
-		return err
 	}
 	maps.DeleteFunc(s.inventory.entries, func(id ResourceID, _ inventoryEntry) bool { return s.resolved[id] == nil })
 	s.inventory.fingerprint = s.release.Fingerprint

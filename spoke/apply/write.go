@@ -28,6 +28,9 @@ func (s *syncRun) applyObject(ctx context.Context, object *desiredObject) error 
 		}
 		err = s.serverSideApply(ctx, object)
 	case err != nil && s.shouldReplace(ctx, object, err):
+		if err := s.detachClaims(ctx, object.live); err != nil {
+			return s.explain(v1alpha1.ApplyFailedReason, "keep the claims of", object.ResourceID, err)
+		}
 		if err := s.delete(ctx, object.live); err != nil {
 			return s.explain(v1alpha1.ApplyFailedReason, "replace", object.ResourceID, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -78,3 +79,9 @@ func saysNoArtifact(message string) bool {
 
 // saysDownloadFailed reports whether a failure is that of a download from source-controller, as during a restart of that controller.
 func saysDownloadFailed(message string) bool { return strings.Contains(message, "failed to download") }
+
+// awaitsFiles reports whether a new layer of a Blueprint has failed because its source is still pinned at a commit from before
+// that layer. The Blueprint is about to suspend the layer until the pin moves.
+func (n *nodeStatus) awaitsFiles() bool {
+	return n.Labels[v1alpha1.BlueprintLabel] != "" && !n.GenerationObserved && strings.Contains(n.Failure, "no such file or directory")
+}

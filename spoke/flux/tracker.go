@@ -146,7 +146,7 @@ func (c *cache) judge(t *tracker) {
 	v.Unreadable = cmp.Or(status.Unreadable, objects.unreadable)
 	switch {
 	case status.Failure != "":
-		v.LacksArtifact = t.status.lacksArtifact || saysDownloadFailed(status.Failure)
+		v.LacksArtifact = t.status.lacksArtifact || t.status.awaitsFiles() || saysDownloadFailed(status.Failure)
 	case t.applying:
 		v.Unready = "Flux has not finished applying it"
 	case objects.failure != "":

@@ -202,15 +202,18 @@ func TestTheLayoutOfFluxBootstrapSettlesAndFollowsItsNestedNodes(t *testing.T) {
 		require.Zero(t, c.expect(root, "healthy a").BrokeAt)
 
 		c.put(deploymentKind, "web", stuckDeployment)
-		require.NotZero(t, c.expect(root, "failed a").BrokeAt)
+		failed := c.expect(root, "failed a")
+		require.NotZero(t, failed.BrokeAt)
+		require.NotZero(t, failed.FailingSince)
+		require.Equal(t, "flux/repo", failed.NestedSource)
 
 		c.put(gitRepositoryKind, "repo", fetched("main@sha1:b"))
 		c.put(kustomizationKind, "root", kustomization{applied: "b", objects: objects}.String())
 		// The nested Kustomization has yet to get the fix.
-		c.expect(root, "unready b")
+		require.Equal(t, failed.FailingSince, c.expect(root, "unready b").FailingSince)
 		c.put(deploymentKind, "web", deployment("b", 1, 1))
 		c.put(kustomizationKind, "app", kustomization{applied: "b", objects: web}.String())
-		c.expect(root, "healthy b")
+		require.Zero(t, c.expect(root, "healthy b").FailingSince)
 
 		c.put(gitRepositoryKind, "repo", fetched("main@sha1:c"))
 		c.put(kustomizationKind, "root", kustomization{applied: "c", objects: objects}.String())

@@ -29,6 +29,7 @@ func TestAnUpgradeLosesNothingAndInstallsNothingAgain(t *testing.T) {
 
 			u.start()
 			u.requireOneMigrationForEachFolder()
+			u.requireMigrationToRevisions()
 			u.reconcileEverything()
 			u.requireNothingHasChanged()
 			u.requireLeaseAndAuditTokenWork()

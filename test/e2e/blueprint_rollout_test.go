@@ -110,6 +110,28 @@ func TestAFleetBlueprintPinsTheArtifactThatItsRangeStandsFor(t *testing.T) {
 	}
 }
 
+func TestAFleetBlueprintIsNotReadyWhileAWorkloadThatItsSecretRestartedIsNot(t *testing.T) {
+	p := newBlueprintFixture(t, fleet.For(t))
+	p.Spoke.RunFluxControllers()
+	p.Hub.Update(p.mirror.Cluster, func() { p.mirror.Cluster.Labels = map[string]string{"test": p.Name} })
+	p.commitConfigMaps("", "1", "base")
+	// The Deployment is in no layer's inventory, like one that Helm has made.
+	p.Spoke.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: dns}, spec: {selector: {matchLabels: {a: b}},
+		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a, envFrom: [{secretRef: {name: token}}]}]}}}}`, "-n", p.Name)
+	token := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: "token"}, Data: secretData("token", "the-first-token")}
+	b := p.blueprint("base", "base")
+	b.Spec.ClusterProviderRef, b.Spec.ClusterSelector = nil, &metav1.LabelSelector{MatchLabels: p.mirror.Cluster.Labels}
+	b.Spec.Secrets = []v1alpha1.PlacedSecret{{Name: "token"}}
+	p.Hub.Create(token, b)
+	p.Hub.WaitForReady(b)
+
+	p.Hub.Update(token, func() { token.Data = secretData("token", "the-second-token") })
+	p.RequestReconcile(b)
+	p.waitForMessage(b, "Deployment/"+p.Name+"/dns, which a changed Secret has restarted")
+	reportRolledOut(t, p.Spoke, p.Name, "dns", "a")
+	p.Hub.WaitForReady(b)
+}
+
 func TestABlueprintWaitsForTheWavefrontThatPinsItsSource(t *testing.T) {
 	s := newWavefrontFixture(t)
 	p := blueprintFixture{newDeliveryFixture(t, s.Fleet)}

@@ -241,7 +241,7 @@ func (r *reconciler) prepareJob(
 		StoredStatus:     *b.Status.DeepCopy(),
 		HealthRequest:    release.HealthRequest{Generation: b.Generation, Until: release.HealthRequestOf(b)},
 	}
-	// A teardown has the parent's current spec, and so needs the current Secrets.
+	// No revision reaches a child that is being deleted, but its teardown may need a Secret that has been corrected since.
 	if b.DeletionTimestamp == nil {
 		parent := revision.Owner{Kind: v1alpha1.BlueprintKind, Namespace: b.Namespace, Name: b.Labels[v1alpha1.BlueprintLabel]}
 		jobSpec.OpenRevision = r.deployer.RevisionOpener(parent, b.Spec.Revision)

@@ -43,7 +43,7 @@ func (b credentialBinder) bindAll(ctx context.Context, claimed claimedObjects) (
 		if secret.sentBy == nil || secret.blocker != nil {
 			continue
 		}
-		secret.blocker = requireBinding(known, secret.original, secret.sentBy.URL, b.digest, b.sources.desired.isRolledBack())
+		secret.blocker = requireBinding(known, secret.original, secret.sentBy.URL, b.digest, b.sources.desired.mayHaveNewerSecrets())
 		if secret.blocker == nil {
 			wanted = append(wanted, sourceref.BindingsOf(secret.original, secret.sentBy.URL, b.digest)...)
 		}
@@ -93,16 +93,16 @@ func addUnrecordedBindings(known, inUse []sourceref.Binding) []sourceref.Binding
 	return known
 }
 
-// requireBinding returns a *problem.Problem if a Secret must not be placed for a source with the given URL. After a rollback
-// the Secret is from a newer revision than the URL, so a credential that the host has not had yet may be another host's.
-func requireBinding(known []sourceref.Binding, secret *corev1.Secret, url string, digest func(string) string, rolledBack bool) error {
-	if err := sourceref.RequireBinding(known, secret, url, digest); err != nil || !rolledBack || sourceref.NamesHost(secret, url) {
+// requireBinding returns a *problem.Problem if a Secret must not be placed for a source with the given URL. If the Secret
+// is newer than the URL, a credential that the host has not had yet may be another host's.
+func requireBinding(known []sourceref.Binding, secret *corev1.Secret, url string, digest func(string) string, isNewer bool) error {
+	if err := sourceref.RequireBinding(known, secret, url, digest); err != nil || !isNewer || sourceref.NamesHost(secret, url) {
 		return err
 	}
 	for _, binding := range sourceref.BindingsOf(secret, url, digest) {
 		if !binding.IsKnownIn(known) {
 			return problem.New(v1alpha1.CredentialRefusedReason,
-				"the credentials in Secret %s are newer than the revision that the cluster was taken back to, and may not be for %s: "+
+				"the credentials in Secret %s are newer than the cluster's revision, and may not be for %s: "+
 					"list the hosts that they are meant for in the Secret's annotation %s",
 				secret.Name, binding.Host, v1alpha1.CredentialHostAnnotation)
 		}

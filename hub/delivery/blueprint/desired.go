@@ -51,6 +51,14 @@ type DesiredPlatform struct {
 	resolved []v1alpha1.ResolvedSource
 	// wasInstalled is true if the Blueprint's status shows that it has had layers on the cluster.
 	wasInstalled bool
+	// deleted is true if the Blueprint is being deleted.
+	deleted bool
+}
+
+// mayHaveNewerSecrets reports whether the Secrets may belong to a newer revision than the spec. A rollback keeps the newer
+// revision's Secrets, and a teardown reads the current ones.
+func (d *DesiredPlatform) mayHaveNewerSecrets() bool {
+	return d.isRolledBack() || d.deleted && d.spec.Revision != nil
 }
 
 // isRolledBack reports whether a rollout has taken the cluster back to this spec.
@@ -124,7 +132,7 @@ func ChildName(parent, cluster string) string {
 func Resolve(b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider, account string) (*DesiredPlatform, error) {
 	d := &DesiredPlatform{owner: OwnerOf(b), spec: *b.Spec.DeepCopy(), namespace: cmp.Or(string(b.Spec.Namespace), b.Namespace), account: account}
 	if b.Spec.ClusterSelector == nil {
-		d.uid = b.UID
+		d.uid, d.deleted = b.UID, b.DeletionTimestamp != nil
 		d.wasInstalled = len(b.Status.Layers) > 0 || b.Status.LastAppliedVersion != ""
 	}
 	if d.spec.Revision != nil {

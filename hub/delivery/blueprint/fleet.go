@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -18,6 +20,9 @@ import (
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/policy"
 )
+
+// recoveryTime allows for Flux to retry a failed layer, and for its workloads to start. Until then Flux shows the old failure.
+const recoveryTime = 3 * time.Minute
 
 // fleetBlueprint implements fanout.Parent for a Blueprint with a cluster selector. It has one child for each cluster.
 type fleetBlueprint struct {
@@ -43,7 +48,7 @@ func (f fleetBlueprint) Settings() fanout.Settings {
 	settings := fanout.Settings{
 		Kind: v1alpha1.BlueprintKind, ChildKind: v1alpha1.BlueprintKind, Label: v1alpha1.BlueprintLabel,
 		Waves: spec.Waves, MaxConcurrent: spec.MaxConcurrent, OnFailure: spec.OnFailure, Suspend: spec.Suspend,
-		Orphan: spec.DeletionPolicy != v1alpha1.DeletionPolicyDelete, Interval: spec.Interval.Duration(),
+		Orphan: spec.DeletionPolicy != v1alpha1.DeletionPolicyDelete, Interval: spec.Interval.Duration(), RecoveryTime: recoveryTime,
 	}
 	for _, source := range spec.Sources {
 		if interval := source.Interval.Duration(); interval > 0 && NeedsResolving(source) {
@@ -107,7 +112,19 @@ func (f fleetBlueprint) Inspect(child *v1alpha1.Blueprint) fanout.ChildState {
 		Suspended: child.Spec.Suspend, DeletionPolicy: child.Spec.DeletionPolicy, Health: child.Status.Health,
 		// A child has a deadline for as long as its layers are on their way to Ready.
 		Unverified: failure != "" && failure != v1alpha1.ClusterNotReadyReason || child.Status.Deadline != nil,
+		Blameless:  hasOnlyFailedToRefetch(child.Status.Layers),
 	}
+}
+
+// hasOnlyFailedToRefetch reports whether some layers have failed, and each only because its source could not fetch again what
+// it already has, as when a registry is down.
+func hasOnlyFailedToRefetch(layers []v1alpha1.LayerStatus) bool {
+	failed := slices.DeleteFunc(slices.Clone(layers), func(layer v1alpha1.LayerStatus) bool { return layer.State != v1alpha1.LayerFailed })
+	return len(failed) > 0 && !slices.ContainsFunc(failed, func(layer v1alpha1.LayerStatus) bool {
+		// judgeLayer starts the failure of a source with the source's kind.
+		kind, _, _ := strings.Cut(layer.Message, " ")
+		return layer.Revision == "" || kind != gitKind.Kind && kind != ociKind.Kind
+	})
 }
 
 func (f fleetBlueprint) SameSpec(stored, desired *v1alpha1.Blueprint) bool {

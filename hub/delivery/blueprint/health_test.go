@@ -156,3 +156,16 @@ func TestSummarizeLayers(t *testing.T) {
 		})
 	}
 }
+
+func TestASourceThatCannotFetchAgainWhatItHasIsNoFaultOfTheRevision(t *testing.T) {
+	statusOf := func(revision string, ready metav1.ConditionStatus) v1alpha1.LayerStatus {
+		source := sourceHealth{name: "OCIRepository core", revision: revision, ready: metav1.Condition{Status: ready, Message: "503"}}
+		health := judgeLayer(layerFacts{source: source}, func(text string) string { return text })
+		return v1alpha1.LayerStatus{State: health.state, Message: health.message, Revision: revision}
+	}
+	outage, broken := statusOf("sha256:a", metav1.ConditionFalse), v1alpha1.LayerStatus{State: v1alpha1.LayerFailed, Revision: "sha256:a", Message: "timeout"}
+	require.True(t, hasOnlyFailedToRefetch([]v1alpha1.LayerStatus{outage, statusOf("sha256:a", metav1.ConditionTrue)}))
+	require.False(t, hasOnlyFailedToRefetch([]v1alpha1.LayerStatus{outage, broken}))
+	require.False(t, hasOnlyFailedToRefetch([]v1alpha1.LayerStatus{statusOf("", metav1.ConditionFalse)}))
+	require.False(t, hasOnlyFailedToRefetch(nil))
+}

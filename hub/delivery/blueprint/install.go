@@ -217,5 +217,9 @@ func (in installer) apply(ctx context.Context, plan installPlan, status *v1alpha
 	if err != nil || result.waiting() {
 		return result, err
 	}
-	return in.applier.layers.checkObjects(ctx, status)
+	result, err = in.applier.layers.checkObjects(ctx, status)
+	if err != nil || result.waiting() {
+		return result, err
+	}
+	return in.applier.layers.checkRestartedWorkloads(ctx, plan.claimed.secrets)
 }

@@ -6,6 +6,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,6 +58,25 @@ func restartWorkloads(ctx context.Context, cluster *apply.InventoryClient, secre
 		}
 	}
 	return nil
+}
+
+// listRestarted returns the workloads of a namespace whose Pod template has one of the given annotations.
+func listRestarted(ctx context.Context, cluster *apply.InventoryClient, namespace string, annotations []string) ([]*unstructured.Unstructured, error) {
+	var restarted []*unstructured.Unstructured
+	for _, kind := range workloadKinds {
+		// An account that may not list a kind cannot have restarted any object of that kind.
+		all, err := cluster.List(ctx, kind, namespace)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		for i := range all {
+			present := manifest.Get[manifest.Fields](all[i].Object, "spec", "template", "metadata", "annotations")
+			if slices.ContainsFunc(annotations, func(annotation string) bool { return present[annotation] != nil }) {
+				restarted = append(restarted, &all[i])
+			}
+		}
+	}
+	return restarted, nil
 }
 
 // podUsesSecret reports whether a Pod has a Secret in its environment or its volumes. imagePullSecrets do not count:

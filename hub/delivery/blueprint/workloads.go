@@ -2,6 +2,8 @@ package blueprint
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -131,4 +133,32 @@ func (a layerApplier) judgeObjects(ctx context.Context, layer declaredLayer) (la
 		}
 	}
 	return health, nil
+}
+
+// checkRestartedWorkloads has finished once the workloads that a changed Secret has restarted are healthy. Such a workload may
+// be in no layer's inventory, as when Helm has made it, and a HelmRelease stays Ready however its Pods fare after a restart.
+func (a layerApplier) checkRestartedWorkloads(ctx context.Context, secrets []*secretCopy) (result stepResult, _ error) {
+	if a.desired.spec.Revision == nil {
+		return stepResult{}, nil
+	}
+	annotationsIn := map[string][]string{}
+	for _, secret := range secrets {
+		annotationsIn[secret.ref.Namespace] = append(annotationsIn[secret.ref.Namespace], restartAnnotationPrefix+secret.ref.Name)
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(annotationsIn)) {
+		restarted, err := listRestarted(ctx, a.cluster, namespace, annotationsIn[namespace])
+		if err != nil {
+			return stepResult{}, err
+		}
+		for _, live := range restarted {
+			id := apply.RefOf(live).ResourceID
+			switch state, cause := judgeObject(id, live); {
+			case state == v1alpha1.LayerFailed:
+				return stepResult{}, problem.New(v1alpha1.HealthCheckFailedReason, "%s has failed with a changed Secret: %s", id, a.redactor.redact(cause))
+			case state != v1alpha1.LayerReady && !result.waiting():
+				result = waitingFor("%s, which a changed Secret has restarted", id)
+			}
+		}
+	}
+	return result, nil
 }

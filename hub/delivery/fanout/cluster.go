@@ -63,6 +63,12 @@ func (c *cluster[C]) follow(r *rollout.Rollout, track *rollout.Track) {
 		}
 	}
 	blame := c.judgeHealth(r.Now)
+	if until := c.fleet.state.recoveringUntil[c.Name]; r.Now.Before(until) && c.health != delivery.Ready {
+		blame = ""
+		r.Recheck(until)
+	} else {
+		delete(c.fleet.state.recoveringUntil, c.Name)
+	}
 	if c.Wave == nil {
 		r.BlockCluster(c.Cluster, v1alpha1.Blockage{
 			Reason: v1alpha1.NotInAWaveReason, Message: "no wave selects the cluster, so it gets no revision",

@@ -145,3 +145,17 @@ func TestATeardownUsesAnEditDuringTheDeletionButNoSpecThatWasHeldBack(t *testing
 		require.Equal(t, "https://git.example.com/fix", urlOnProd())
 	})
 }
+
+func TestAFixIsGivenTimeToEndAnEarlierFailureOfABlueprint(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := settled(t, v1alpha1.BlueprintKind)
+		s.setFailurePolicy(v1alpha1.FailurePolicyRollback)
+		s.spokes[2].broken = true
+		s.run(int(childInterval.Seconds()) + 5)
+		s.latest.Store(2)
+		s.run(170)
+		require.Equal(t, []content{first, first, {2, 1}}, s.running())
+		s.run(20)
+		require.Equal(t, []content{first, first, first}, s.running())
+	})
+}

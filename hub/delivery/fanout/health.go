@@ -20,6 +20,7 @@ var blamelessReasons = []string{
 	v1alpha1.CredentialRefusedReason,
 	v1alpha1.FetchFailedReason,
 	v1alpha1.FluxNotInstalledReason,
+	v1alpha1.HealthUnknownReason,
 	v1alpha1.InventoryFailedReason,
 	v1alpha1.LayerSuspendedReason,
 	v1alpha1.MarkerUnreadableReason,
@@ -60,7 +61,7 @@ func (c *cluster[C]) judgeHealth(now time.Time) (blame string) {
 		unverified = unverified || state.Unverified
 
 		hasRevision := child.GetRevision() != nil && string(child.GetRevision().ID) == c.at
-		if health >= delivery.Failing && hasRevision && !slices.Contains(blamelessReasons, cause.Reason) {
+		if health >= delivery.Failing && hasRevision && !state.Blameless && !slices.Contains(blamelessReasons, cause.Reason) {
 			blame = cmp.Or(blame, cause.Message)
 		}
 	}

@@ -35,6 +35,8 @@ type Settings struct {
 	Orphan bool
 	// Interval is how often the hub looks for a new revision.
 	Interval time.Duration
+	// RecoveryTime is how long a child may go on reporting an earlier failure after it has been given the fix.
+	RecoveryTime time.Duration
 }
 
 // ChildState is what a rollout has to know about a child, besides its conditions.
@@ -47,6 +49,8 @@ type ChildState struct {
 	// Unverified is true if the child's last change has not been seen to succeed. If its cluster is unreachable, that change
 	// may be the cause.
 	Unverified bool
+	// Blameless is true if the child's failure says nothing against its revision, whatever the reason of that failure is.
+	Blameless bool
 }
 
 // Parent is a BundleRelease or a fleet Blueprint, with what is particular to its kind. Only Resolve and Children make requests.

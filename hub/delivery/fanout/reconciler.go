@@ -66,6 +66,8 @@ type parentState struct {
 	kept sets.Set[string]
 	// refused has the revision whose children the API server has last refused, for each cluster.
 	refused map[string]string
+	// recoveringUntil is set for each cluster that was failing when it got its revision. No failure is blamed on the revision before then.
+	recoveringUntil map[string]time.Time
 }
 
 // NewReconciler returns a Reconciler whose background work ends with lifetime.
@@ -113,7 +115,8 @@ func (r *Reconciler[C]) stateOf(parent client.Object) *parentState {
 		state.checks.Stop()
 	}
 	r.states[name] = &parentState{
-		uid: parent.GetUID(), started: time.Now(), revisions: map[string]*revision.Revision{}, refused: map[string]string{},
+		uid: parent.GetUID(), started: time.Now(), revisions: map[string]*revision.Revision{},
+		refused: map[string]string{}, recoveringUntil: map[string]time.Time{},
 		checks: checks.NewRunner(r.lifetime, r.hub.Secrets, name.Namespace, func() { r.wakeups.Notify(name) }),
 	}
 	return r.states[name]

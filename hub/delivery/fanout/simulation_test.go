@@ -316,7 +316,7 @@ func (s *simulation) runJob(on *spoke, c child) {
 	case c.GetDeletionTimestamp() != nil && on.uninstallFails:
 		failure = problem.New(v1alpha1.PruneFailedReason, "stuck")
 	case c.GetDeletionTimestamp() != nil:
-		if delivery.HasDeletionTurn(c) {
+		if delivery.HasDeletionTurn(c) || s.parent().GetDeletionTimestamp() == nil {
 			on.running = content{}
 			c.SetFinalizers(nil)
 			s.update(c)

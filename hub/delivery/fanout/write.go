@@ -120,6 +120,9 @@ func (c *cluster[C]) write(ctx context.Context, id string) error {
 		}
 	}
 	delete(c.fleet.state.refused, c.Name)
+	if c.Failure != "" && id != c.at {
+		c.fleet.state.recoveringUntil[c.Name] = c.rollout.Now.Add(c.fleet.settings.RecoveryTime)
+	}
 	c.at, c.health, c.cause = id, delivery.Progressing, delivery.InProgress("starting")
 	return nil
 }

@@ -21,7 +21,7 @@ func (r *Rollout) giveTurns(w *Wave) {
 	for _, c := range w.Clusters {
 		if c.InMotion && !c.wantsToMove() {
 			slots--
-			if c.reachable() && (c.Failure == "" || c.Retrying) {
+			if c.isAtWork() {
 				backSlots--
 			}
 		}
@@ -48,11 +48,14 @@ func (r *Rollout) giveTurns(w *Wave) {
 		if holdsSlot || started && !c.InMotion {
 			slots--
 		}
-		if started && (holdsSlot || !c.InMotion) {
+		if holdsSlot && c.isAtWork() || started && (holdsSlot || !c.InMotion) {
 			backSlots--
 		}
 	}
 }
+
+// isAtWork reports whether a cluster in motion may yet become healthy by itself.
+func (c *Cluster) isAtWork() bool { return c.reachable() && (c.Failure == "" || c.Retrying) }
 
 // priority orders the clusters of a wave. A lower value goes first.
 func (c *Cluster) priority() int {
