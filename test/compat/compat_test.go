@@ -28,8 +28,8 @@ func TestAnUpgradeLosesNothingAndInstallsNothingAgain(t *testing.T) {
 			u.requireHistoryIsReadable()
 
 			u.start()
-			u.requireOneMigrationForEachFolder()
 			u.requireMigrationToRevisions()
+			u.requireOneMigrationForEachFolder()
 			u.reconcileEverything()
 			u.requireNothingHasChanged()
 			u.requireLeaseAndAuditTokenWork()

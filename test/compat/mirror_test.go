@@ -40,9 +40,11 @@ func (u *upgrade) requireOneMigrationForEachFolder() {
 		u.Repo.WaitForText(marker, hasRecords)
 	}
 	u.migratedTip = u.Repo.Tip()
-	require.Len(u.t, u.Repo.Log("%H", "^"+u.recordedTip), migrations)
+	// The mirror also records the pin that a revision has given to this source.
+	const others = ":!" + platformSourceFile
+	require.Len(u.t, strings.Fields(u.Repo.Git("rev-list", u.recordedTip+".."+u.migratedTip, "--", others)), migrations)
 	require.Empty(u.t, u.Repo.Git("diff", "--name-status", "--diff-filter=m", u.recordedTip, u.migratedTip))
-	require.Empty(u.t, u.Repo.Git("diff", "-I^# Recovery record: ", "-I^"+hasRecords, u.recordedTip, u.migratedTip, "--", ":!*.sops.yaml"))
+	require.Empty(u.t, u.Repo.Git("diff", "-I^# Recovery record: ", "-I^"+hasRecords, u.recordedTip, u.migratedTip, "--", ":!*.sops.yaml", others))
 }
 
 // requireHistoryIsReadable compares today's tideway history with what the released one has printed for the same commits.
