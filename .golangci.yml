@@ -108,6 +108,9 @@ linters:
   exclusions:
     presets: [comments, std-error-handling]
     rules:
+    # The function that is passed to these is the body of a test, and no helper.
+    - linters: [thelper]
+      source: (forBothKinds|withCluster)\(t,
     # The harness exists to run programs and read files that the tests name.
     - path: ^test/
       linters: [gosec]

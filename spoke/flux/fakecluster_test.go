@@ -187,7 +187,7 @@ func (c *fakeCluster) list(kind schema.GroupKind) manifest.Fields {
 
 func (c *fakeCluster) stream(ctx context.Context, writer *io.PipeWriter, kind schema.GroupKind, next, connection int) {
 	defer writer.Close()
-	defer context.AfterFunc(ctx, func() { writer.Close() })()
+	defer context.AfterFunc(ctx, func() { _ = writer.Close() })()
 	for open := true; open && ctx.Err() == nil; {
 		var events []fakeEvent
 		c.change(func() {

@@ -213,6 +213,7 @@ func TestEachHostOfAMovingSourceGetsOnlyItsOwnToken(t *testing.T) {
 }
 
 func testMovingSource(t *testing.T, withSelector bool) {
+	t.Helper()
 	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
 	old, next := p.Repo, fleet.NewRepo(t)

@@ -103,7 +103,7 @@ func TestABundleHaltsAtTheClusterThatFailsAndGoesOnWithItsFix(t *testing.T) {
 	})
 	s.requireConfigMapsPerCluster("db=1.0.0 web=1.1.0@a", "db=1.0.0 web=1.0.0@b", "db=1.0.0 web=1.0.0"+onC)
 	table := strings.Join(strings.Fields(runWithStatus(t, s.Fleet, 1, "status", "-n", s.Name)), " ")
-	for _, row := range []string{"db Healthy 1.0.0 N-a, N-b, N-c", "web Healthy 1.1.0 N-a", "web Failing 1.0.0 N-b", "web Healthy 1.0.0 N-c"} {
+	for _, row := range []string{"db Healthy 1.0.0 N-a, N-b, N-c", "web Healthy 1.1.0 N-a", "web Failing 1.0.0 (1.1.0 fails) N-b", "web Healthy 1.0.0 N-c"} {
 		require.Contains(t, table, s.Name+"/stack/"+strings.ReplaceAll(row, "N-", s.Name+"-"))
 	}
 	require.Contains(t, runWithStatus(t, s.Fleet, 1, "plan", "stack", "-n", s.Name, "--cluster", s.Name+"-c"), "+  value: ")

@@ -50,7 +50,7 @@ func TestTheCommandLine(t *testing.T) {
 	require.NoError(t, err)
 	applied, err := f.Spoke.Kubectl(t.Context(), definitions, "apply", "--server-side", "--dry-run=server", "-f", "-")
 	require.NoError(t, err)
-	require.Equal(t, 14, strings.Count(applied, ".tideway.dev serverside-applied"))
+	require.Equal(t, 15, strings.Count(applied, ".tideway.dev serverside-applied"))
 
 	_, err = f.Tideway("hub", "--kubeconfig", f.Spoke.KubeconfigPath, "--metrics-bind-address=0", "--health-probe-bind-address=0")
 	require.ErrorContains(t, err, "run tideway crds")

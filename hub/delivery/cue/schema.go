@@ -36,11 +36,11 @@ var suppliedDefinitions = []struct{ name, text string }{
 
 // writeSchema adds schemaFile to the package. The file leaves out each definition that the package declares itself.
 func (e *evaluation) writeSchema() {
-	text := "package " + e.pkg + "\n"
+	text := []byte("package " + e.pkg + "\n")
 	for _, definition := range suppliedDefinitions {
 		if !e.declared[definition.name] {
-			text += definition.name + ": " + definition.text + "\n"
+			text = append(text, definition.name+": "+definition.text+"\n"...)
 		}
 	}
-	e.files.MapFS[path.Join(e.dir, schemaFile)] = &fstest.MapFile{Data: []byte(text)}
+	e.files.MapFS[path.Join(e.dir, schemaFile)] = &fstest.MapFile{Data: text}
 }
