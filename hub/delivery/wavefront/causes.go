@@ -110,10 +110,14 @@ func (n *graphNode) failureBlockage() *v1alpha1.Blockage {
 			Fix:     "repair it; it is a gate, so the Wavefront does not pin its source",
 		}
 	default:
+		fix := "remove the cause, or push a fix"
+		if s.mayHaveBroken(n) {
+			fix = fmt.Sprintf("push a fix, or go back with tideway rollout reject %s %s", s.decider.Name, rollout.ShortID(s.Pin))
+		}
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.NodeFailedReason,
-			Message: fmt.Sprintf("%s at %s: %s", n.title(), rollout.ShortID(s.commit()), n.Failure),
-			Fix:     fmt.Sprintf("push a fix, or go back with tideway rollout reject %s %s", s.decider.Name, rollout.ShortID(s.commit())),
+			Message: fmt.Sprintf("%s at %s: %s", n.title(), rollout.ShortID(cmp.Or(n.Attempted, s.commit())), n.Failure),
+			Fix:     fix,
 		}
 	}
 }

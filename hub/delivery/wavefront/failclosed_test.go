@@ -479,3 +479,17 @@ func TestAllSourcesCanOptOut(t *testing.T) {
 	w.run(10)
 	require.Equal(t, make([]string, 5), w.pins())
 }
+
+func TestABusyRepositoryOfANestedNodeDoesNotStarveTheSoakOfItsParent(t *testing.T) {
+	w := twoWaves(t, infra, nodeSpec{node: "web", source: "web", repository: "web"})
+	parent, next := nodeNamed(w.Clusters[0], "infra"), w.push("infra")
+	w.run(5)
+	w.push("web")
+	w.run(2)
+	parent.Unready, parent.NestedSource = "web is not ready", "web"
+	w.run(20)
+	require.NotEqual(t, next, w.pins()[2], "nothing passes while the cluster is not healthy")
+	parent.Unready, parent.NestedSource = "", ""
+	w.run(2)
+	require.Equal(t, next, w.pins()[2])
+}

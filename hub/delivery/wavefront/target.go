@@ -19,7 +19,7 @@ func (d *decider) addTargets(c *clusterGraph) {
 		if c.Wave == nil || s.ref == nil || len(s.nodes) == 0 {
 			continue
 		}
-		s.target = &rollout.Target{Mover: s, At: s.commit(), Healthy: s.applied(), Superseded: s.hasChangedRef()}
+		s.target = &rollout.Target{Mover: s, At: s.commit(), Healthy: s.applied() || s.soaksThroughOtherPins(), Superseded: s.hasChangedRef()}
 		if s.PinnedByWavefront {
 			s.target.Previous = s.Previous
 			s.target.GivenAt = s.PinnedAt
@@ -74,13 +74,34 @@ func (s *trackedSource) withdrawIfUndone() {
 // failureAtPin returns a failure that the source's pin may have caused, or "".
 func (s *trackedSource) failureAtPin() string {
 	for _, n := range s.nodes {
-		// A failure that is left from an earlier commit says nothing against the pin, which may even be its fix.
-		isNew := n.Attempted == s.Pin && (n.FailingSince.IsZero() || n.FailingSince.After(s.PinnedAt))
-		if n.Failure != "" && isNew && !n.LacksArtifact && !s.suspectsOther(n.NestedSource) {
+		if n.Failure != "" && s.mayHaveBroken(n) {
 			return n.title() + ": " + n.Failure
 		}
 	}
 	return ""
+}
+
+// mayHaveBroken reports whether the source's pin may be the cause of a node's failure. A failure that is left from an earlier
+// commit says nothing against the pin, which may even be its fix.
+func (s *trackedSource) mayHaveBroken(n *graphNode) bool {
+	isNew := s.PinnedByWavefront && n.Attempted == s.Pin && (n.FailingSince.IsZero() || n.FailingSince.After(s.PinnedAt))
+	return isNew && !n.LacksArtifact && !s.suspectsOther(n.NestedSource)
+}
+
+// soaksThroughOtherPins reports whether a source's soak has begun, and its nodes lack nothing but nested nodes that have since
+// been given a commit of another source. A busy repository of those nodes would otherwise keep the soak from ever ending.
+func (s *trackedSource) soaksThroughOtherPins() bool {
+	progress := s.ref.Progress[s.cluster.Wave.Index]
+	if progress.Revision != s.Pin || progress.SoakingSince == nil {
+		return false
+	}
+	return !slices.ContainsFunc(s.nodes, func(n *graphNode) bool {
+		movedSince := func(other *trackedSource) bool {
+			return other != s && other.Name == n.NestedSource && other.PinnedAt.After(progress.SoakingSince.Time)
+		}
+		excused := n.Unready == "" || slices.ContainsFunc(s.cluster.sources, movedSince)
+		return !excused || !n.GenerationObserved || n.Applied != s.Pin || n.Failure != "" || n.Unreadable != ""
+	})
 }
 
 // suspectsOther reports whether another source of the cluster has a pin that has yet to pass all waves. If a node of that
