@@ -66,7 +66,7 @@ const sourceRelease = `---
 apiVersion: tideway.dev/v1alpha1
 kind: Release
 metadata: {namespace: %s, name: %s}
-spec: {sourceRef: {kind: GitRepository, name: apps}, path: %s}
+spec: {sourceRef: {kind: GitRepository, name: apps}, path: %s, allowedClusters: ["*"]}
 `
 
 // renders is the part "renders": what slow and greedy CUE costs the hub and the other tenants.
