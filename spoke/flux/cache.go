@@ -83,7 +83,7 @@ func recordOf(kind schema.GroupKind, object *unstructured.Unstructured) (objectK
 	return keyOf(object), r
 }
 
-// isEssential reports whether nothing is known of a cluster without a kind. The last release granted the right to read just these.
+// isEssential reports whether nothing is known of a cluster without a kind. Version 1 granted the right to read just these.
 func isEssential(kind schema.GroupKind) bool {
 	return kind == kustomizationKind || kind == gitRepositoryKind
 }
