@@ -107,6 +107,8 @@ func (c *fakeCluster) answer(request *http.Request) (runtime.Object, *apierrors.
 		return nil, invalid(field.Forbidden(field.NewPath("data"), "field is immutable when `immutable` is set"))
 	}
 	if old != nil {
+		// A merge patch names no kind.
+		sent.SetGroupVersionKind(old.GroupVersionKind())
 		sent.SetUID(old.GetUID())
 		sent.SetResourceVersion(old.GetResourceVersion())
 	}

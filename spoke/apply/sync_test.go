@@ -91,6 +91,44 @@ func TestWhatAnUpgradeWrites(t *testing.T) {
 	}
 }
 
+func TestAReleaseThatWaitsOnlyAtTheEndPrunesNothingIfItIsUnhealthy(t *testing.T) {
+	cluster := newFakeCluster()
+	cluster.mustSync(t, shop, releaseOf(t, configMap("old", "1")))
+	release := releaseOf(t, configMap("new", "1"))
+	release.Wait, release.RequireHealth, release.CustomHealthKinds = false, true, []schema.GroupKind{{Kind: "ConfigMap"}}
+	release.CustomHealth = func(context.Context, []*unstructured.Unstructured) ([]status.Status, error) {
+		return []status.Status{status.FailedStatus}, nil
+	}
+	_, err := cluster.sync(t, shop, release)
+	require.Equal(t, v1alpha1.HealthCheckFailedReason, reasonOf(err))
+	require.Equal(t, []string{"PATCH configmaps/new"}, cluster.writes)
+}
+
+func TestReplacingACustomResourceKeepsItsClaims(t *testing.T) {
+	database := func(class, force string) RenderedRelease {
+		return releaseOf(t, widgetCRD, `{apiVersion: example.com/v1, kind: Widget, immutable: true, data: {class: `+class+`},
+			metadata: {name: db, annotations: {action.timoni.sh/force: `+force+`}}}`)
+	}
+	cluster := newFakeCluster()
+	cluster.served["/api/v1"] = append(cluster.served["/api/v1"], namespacedResource("PersistentVolumeClaim"))
+	cluster.mustSync(t, shop, database("fast", disabled))
+	owner := cluster.objects["/apis/example.com/v1/namespaces/prod/widgets/db"].GetUID()
+	claim := `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: prod, resourceVersion: "1",
+		ownerReferences: [{apiVersion: example.com/v1, kind: Widget, name: db, uid: "` + string(owner) + `"}]}}`
+	const claims = "/api/v1/namespaces/prod/persistentvolumeclaims"
+	cluster.objects[claims] = parseObject(t, "{apiVersion: v1, kind: PersistentVolumeClaimList, items: ["+claim+"]}")
+	cluster.objects[claims+"/data"] = parseObject(t, claim)
+
+	_, err := cluster.sync(t, shop, database("slow", disabled))
+	require.ErrorContains(t, err, "would be lost")
+	changes, err := cluster.open(t, shop).Plan(t.Context(), database("slow", enabled))
+	require.NoError(t, err)
+	require.Contains(t, changes, PlannedChange{ResourceID: RefOf(parseObject(t, claim)).ResourceID, Action: Keep, Reason: reasonHoldsData})
+	cluster.mustSync(t, shop, database("slow", enabled))
+	require.Contains(t, strings.Join(cluster.writes, ", "), "PATCH persistentvolumeclaims/data, DELETE widgets/db")
+	require.Empty(t, cluster.objects[claims+"/data"].GetOwnerReferences())
+}
+
 func TestNothingIsAppliedUnlessTheInventoryListsIt(t *testing.T) {
 	cluster := newFakeCluster()
 	cluster.failing = []string{"/api/v1/namespaces/" + v1alpha1.InventoryNamespace + "/configmaps"}
@@ -146,7 +184,8 @@ func TestWhichObjectsMayVanish(t *testing.T) {
 	for object, want := range map[string]bool{
 		"apiVersion: apps/v1, kind: Deployment":                               false,
 		"apiVersion: batch/v1, kind: Job, spec: {ttlSecondsAfterFinished: 0}": true,
-		"apiVersion: batch/v1, kind: Job, " + oneOff:                          true,
+		"apiVersion: batch/v1, kind: Job":                                     true,
+		"apiVersion: v1, kind: Pod, " + oneOff:                                true,
 		"apiVersion: v1, kind: PersistentVolumeClaim, " + oneOff:              false,
 	} {
 		desired := parseObject(t, "{"+object+"}")

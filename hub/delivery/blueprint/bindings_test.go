@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery/sourceref"
@@ -27,6 +28,26 @@ func TestARollbackSendsAHostOnlyWhatItHasHad(t *testing.T) {
 			secret.Annotations = map[string]string{v1alpha1.CredentialHostAnnotation: c.hosts}
 		}
 		require.Equal(t, c.refused, requireBinding(known, secret, "https://old/a", strings.ToUpper, true) != nil, why)
+	}
+}
+
+func TestOnlyAChildInARollbackOrATeardownMayHaveSecretsThatAreNewerThanItsSpec(t *testing.T) {
+	for why, c := range map[string]struct {
+		revision      *v1alpha1.RevisionReference
+		deleted, want bool
+	}{
+		"a child in its turn":        {revision: &v1alpha1.RevisionReference{ID: "a"}},
+		"a child in a rollback":      {revision: &v1alpha1.RevisionReference{ID: "a", RolledBackFrom: "b"}, want: true},
+		"a child in its teardown":    {revision: &v1alpha1.RevisionReference{ID: "a"}, deleted: true, want: true},
+		"the teardown of no rollout": {deleted: true},
+	} {
+		b := &v1alpha1.Blueprint{Spec: v1alpha1.BlueprintSpec{Revision: c.revision}}
+		if c.deleted {
+			b.DeletionTimestamp = new(metav1.Now())
+		}
+		desired, err := Resolve(b, &v1alpha1.ClusterProvider{}, "")
+		require.NoError(t, err)
+		require.Equal(t, c.want, desired.mayHaveNewerSecrets(), why)
 	}
 }
 
