@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -101,7 +102,13 @@ func TestALongPushWhoseReplyIsLostIsNotReplayed(t *testing.T) {
 	}
 	before := len(f.Repo.Log("%H"))
 	loseTheNextReply(f)
-	f.Repo.WaitForText(files[0], fmt.Sprint("edit-", edits-1))
+	// On a busy machine, the push may lack the commits of the slower target.
+	fleet.Eventually(t, func() error {
+		if len(f.Repo.Log("%H")) == before {
+			return errors.New("no push has landed")
+		}
+		return nil
+	})
 	f.Repo.Commit("east/NOTES.md", "by hand")
 	f.Repo.Commit("west/NOTES.md", "by hand")
 	f.Repo.Up()
@@ -109,6 +116,7 @@ func TestALongPushWhoseReplyIsLostIsNotReplayed(t *testing.T) {
 		f.Hub.WaitUntil(target, func() bool { return target.Status.Pending == 0 })
 	}
 	require.Len(t, f.Repo.Log("%H"), before+2*edits+2)
+	require.Contains(t, f.Repo.Read(files[0]), fmt.Sprint("edit-", edits-1))
 }
 
 // loseTheNextReply makes the Git host apply the next push, drop the reply and then go down, so that the hub cannot check whether
