@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"strings"
+	"time"
 
 	"cuelabs.dev/go/oci/ociregistry/ocimem"
 	"cuelabs.dev/go/oci/ociregistry/ociserver"
 
+	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/test/fleet"
 )
 
@@ -35,6 +37,7 @@ func (d *demo) deliver(ctx context.Context) error {
 			kubectl -n shop create rolebinding deployer --clusterrole=cluster-admin --serviceaccount=shop:deployer`); err != nil {
 			return err
 		}
+		d.playPods(ctx, d.spokes[name])
 	}
 	manifest := strings.ReplaceAll(release, "$URL", registry.URL("shop"))
 	fmt.Print("\n", manifest)
@@ -47,4 +50,17 @@ func (d *demo) deliver(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// playPods keeps reporting the release's Deployment as available until the demo ends. The spokes have no nodes, and a rollout
+// goes on only from a cluster that is healthy.
+func (d *demo) playPods(ctx context.Context, spoke *fleet.Cluster) {
+	ctx, stop := context.WithCancel(ctx)
+	d.stoppers = append(d.stoppers, func() error { stop(); return nil })
+	go func() {
+		for backoff.Sleep(ctx, time.Second, nil) {
+			// This fails for as long as the Deployment does not exist.
+			_ = spoke.ReportRolledOut(ctx, "shop", "outlet")
+		}
+	}()
 }

@@ -11,5 +11,3 @@ spec:
   - name: outlet
     module: {url: $URL, version: 1.x, insecure: true}
     values: {region: "${cluster.name}"}
-    # These clusters have no nodes, so no Deployment becomes ready.
-    wait: false
