@@ -32,6 +32,7 @@ func (d *demo) recover(ctx context.Context) error {
 	}
 	d.spokes["west"] = rebuilt
 	d.stoppers = append(d.stoppers, rebuilt.Stop)
+	d.playPods(ctx, rebuilt)
 
 	step("tideway restore fleet/west")
 	out, err := d.hub.Shell(ctx, d.binary, recovery, "MIRROR="+d.git.Dir, "CLONE="+filepath.Join(d.dir, "clone"), "REBUILT="+rebuilt.KubeconfigPath)

@@ -49,7 +49,8 @@ func (d *demo) deliver(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	_, err = d.hub.Kubectl(ctx, "", "wait", "-n", "shop", "bundlerelease/stores", "--for=condition=Ready", "--timeout=90s")
+	return err
 }
 
 // playPods keeps reporting the release's Deployment as available until the demo ends. The spokes have no nodes, and a rollout
