@@ -91,7 +91,7 @@ func acceptedOnceOldIsGone(object *desiredObject, createErr error) bool {
 }
 
 // allocationsOf returns the node ports and the IP addresses that a Service names. The server does not say which Service holds
-// a port or an address that it refuses, and only those of the old Service are sure to become free.
+// a port or an address that it refuses, and only the old Service's ports and addresses are sure to become free.
 func allocationsOf(service *unstructured.Unstructured) sets.Set[string] {
 	spec := manifest.Get[manifest.Fields](service.Object, "spec")
 	values := slices.Concat(manifest.List{spec["clusterIP"], spec["healthCheckNodePort"]}, manifest.Get[manifest.List](spec, "clusterIPs"))

@@ -101,7 +101,7 @@ func (c composer) lags(child, parent *tracker) bool {
 	}
 	r := c.lookUp(v.source)
 	behindSource := r != nil && r.source.Fetched != "" && v.Attempted != r.source.Fetched
-	// The cache of the source may be behind that of the parent.
+	// The cache of the source may be behind the cache of the parent.
 	behindParent := v.source == parent.verdict.source && !parent.verdict.Suspended && v.Attempted != parent.verdict.Attempted
 	return behindSource || behindParent
 }

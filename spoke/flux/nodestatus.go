@@ -21,7 +21,7 @@ type nodeStatus struct {
 	Node
 	generation int64
 	source     objectKey
-	// labelledBy is the Kustomization that the node's labels name as the one that has applied it.
+	// labelledBy is the Kustomization that has applied the node, according to the node's labels.
 	labelledBy objectKey
 
 	// unapplied is true if the status shows that Flux has not finished with Attempted and the current generation.

@@ -67,7 +67,7 @@ func (d *decider) addNodes(c *clusterGraph, snapshot flux.Snapshot) (selectedSou
 	return selectedSources
 }
 
-// addSources fills in a cluster's sources: those that this Wavefront should pin, or has pinned before.
+// addSources fills in the sources of a cluster that this Wavefront should pin, or has pinned before.
 // A node whose source is not among them is a gate.
 func (d *decider) addSources(c *clusterGraph, observed ObservedCluster, selectedSources sets.Set[string], inWave bool) {
 	otherClaims := d.claimsOfOthers(observed)

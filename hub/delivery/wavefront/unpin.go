@@ -26,7 +26,7 @@ func (d *decider) mayUnpin(s *trackedSource, turn rollout.Turn) bool {
 	if s.Pin != s.ref.Tip && s.target == nil {
 		d.blockSource(s, notInAWaveBlockage)
 	}
-	atTip := s.ref.failure == "" && s.Pin == s.ref.Tip && s.ref.Revision(s.Pin).Withdrawn == nil
+	atTip := s.ref.failure == "" && s.Pin == s.ref.Tip && !s.ref.IsWithdrawn(s.Pin)
 	// A source that has opted out needs only a free slot. The earlier waves may have opted out too, and so stop this wave.
 	hasTurn := turn.Forward || s.OptedOut && turn.Back
 	if !atTip || !hasTurn || !s.applied() || !s.cluster.isHealthy() || d.neededByLaterWaves(s) {

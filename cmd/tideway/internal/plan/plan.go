@@ -78,7 +78,7 @@ func (p ReleasePlanner) includesCluster(name string) bool {
 	return p.Cluster == "" || p.Cluster == name
 }
 
-// clusterChoice picks, from all clusters, those that an object of a tenant goes to.
+// clusterChoice picks the clusters that an object of a tenant goes to.
 type clusterChoice func([]v1alpha1.ClusterProvider, policy.Tenant, []v1alpha1.ClusterPolicy) []*v1alpha1.ClusterProvider
 
 // selectedClusters returns the chosen clusters that the user wants a plan for.

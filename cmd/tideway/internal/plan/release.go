@@ -29,8 +29,8 @@ type placedObject struct {
 	id      apply.ResourceID
 }
 
-// planRelease returns the plans of a ModuleRelease, a BundleRelease or a Release: first those of the modules that it would
-// deliver, and then those of the releases that would be deleted.
+// planRelease returns the plans of a ModuleRelease, a BundleRelease or a Release: first for the modules that it would
+// deliver, and then for the releases that would be deleted.
 func (p ReleasePlanner) planRelease(ctx context.Context, object client.Object) (_ []ClusterPlan, err error) {
 	f := &familyPlanner{ReleasePlanner: p, written: sets.New[placedObject]()}
 	if p.Destroy {
