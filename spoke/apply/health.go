@@ -146,7 +146,7 @@ func hasCustomHealth(checked []schema.GroupKind, kind schema.GroupKind) bool {
 
 // builtInHealth returns an object's health according to kstatus, except that a Job is healthy only once it has completed.
 func builtInHealth(live *unstructured.Unstructured) (_ status.Status, message string) {
-	result, err := status.Compute(live)
+	result, err := manifest.ComputeStatus(live)
 	if err != nil {
 		return status.UnknownStatus, err.Error()
 	}

@@ -91,13 +91,7 @@ func assess(object *unstructured.Unstructured) objectHealth {
 	return health
 }
 
-func assessByKstatus(object *unstructured.Unstructured) (health objectHealth) {
-	// kstatus panics on some malformed statuses, and a spoke must not be able to stop the hub.
-	defer func() {
-		if recover() != nil {
-			health = unreadyBecause("its status cannot be read")
-		}
-	}()
+func assessByKstatus(object *unstructured.Unstructured) objectHealth {
 	// Some kinds, such as the Rollout of Argo, keep the observed generation as a string, which kstatus rejects.
 	fields := manifest.Get[manifest.Fields](object.Object, "status")
 	if text, isText := fields["observedGeneration"].(string); isText {
@@ -106,7 +100,7 @@ func assessByKstatus(object *unstructured.Unstructured) (health objectHealth) {
 			fields["observedGeneration"] = generation
 		}
 	}
-	result, err := status.Compute(object)
+	result, err := manifest.ComputeStatus(object)
 	switch {
 	case err != nil:
 		return unreadyBecause("its status cannot be read: " + err.Error())

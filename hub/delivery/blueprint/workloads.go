@@ -14,6 +14,7 @@ import (
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/apply"
 	"tideway.dev/tideway/spoke/flux"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // healthScope says which of a layer's objects the hub reads itself, once Flux has reported all layers as Ready.
@@ -64,8 +65,9 @@ func isFluxObject(id apply.ResourceID) bool { return strings.HasSuffix(id.Group,
 
 // judgeObject returns the state that one object gives its layer, and the cause. live is nil if the object does not exist.
 func judgeObject(id apply.ResourceID, live *unstructured.Unstructured) (_ v1alpha1.LayerState, cause string) {
+	isJob := id.Group == "batch" && id.Kind == "Job"
 	if live == nil {
-		if id.Group == "batch" && id.Kind == "Job" {
+		if isJob {
 			// A finished Job may delete itself.
 			return v1alpha1.LayerReady, ""
 		}
@@ -77,10 +79,13 @@ func judgeObject(id apply.ResourceID, live *unstructured.Unstructured) (_ v1alph
 			return v1alpha1.LayerFailed, ready.Message
 		}
 	}
-	result, err := kstatus.Compute(live)
+	result, err := manifest.ComputeStatus(live)
 	switch {
 	case err != nil:
 		return v1alpha1.LayerProgressing, "its status cannot be read"
+	case result.Status == kstatus.CurrentStatus && isJob && isRunning(live):
+		// kstatus cannot tell a Job that runs from a Job whose image never starts.
+		return v1alpha1.LayerProgressing, "it has not completed"
 	case result.Status == kstatus.CurrentStatus:
 		return v1alpha1.LayerReady, ""
 	case result.Status == kstatus.FailedStatus:
@@ -88,6 +93,10 @@ func judgeObject(id apply.ResourceID, live *unstructured.Unstructured) (_ v1alph
 	default:
 		return v1alpha1.LayerProgressing, result.Message
 	}
+}
+
+func isRunning(job *unstructured.Unstructured) bool {
+	return manifest.Get[string](job.Object, "status", "completionTime") == "" && !manifest.Get[bool](job.Object, "spec", "suspend")
 }
 
 // checkObjects has finished once the objects in each layer's healthScope are healthy. It corrects the entries in

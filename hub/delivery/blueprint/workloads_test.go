@@ -27,10 +27,14 @@ func TestWhichObjectsTheHubReadsItself(t *testing.T) {
 func TestJudgeObject(t *testing.T) {
 	const (
 		deployment = "apiVersion: apps/v1, kind: Deployment, "
+		job        = "apiVersion: batch/v1, kind: Job, "
 		release    = "apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, "
 	)
 	for object, want := range map[string]v1alpha1.LayerState{
-		deployment + "spec: {replicas: 1}": v1alpha1.LayerProgressing,
+		deployment + "spec: {replicas: 1}":                                                                            v1alpha1.LayerProgressing,
+		job + "status: {startTime: noon, active: 1}":                                                                  v1alpha1.LayerProgressing,
+		job + `status: {completionTime: noon, conditions: [{type: Complete, status: "True"}]}`:                        v1alpha1.LayerReady,
+		"apiVersion: v1, kind: Pod, status: {phase: Running, containerStatuses: [1]}":                                 v1alpha1.LayerProgressing,
 		deployment + `status: {conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}`: v1alpha1.LayerFailed,
 		release + "status: {" + readyIs("False", "InstallFailed") + "}":                                               v1alpha1.LayerFailed,
 		release + "status: {" + readyIs("True", "InstallSucceeded") + "}":                                             v1alpha1.LayerReady,
