@@ -470,6 +470,39 @@ spec:
                     - Always
                     type: string
                 type: object
+              pullRequests:
+                description: PullRequests makes the target propose its changes in
+                  pull requests, and never push to its branch. {} is enough.
+                properties:
+                  draft:
+                    description: Draft opens each pull request as a draft.
+                    type: boolean
+                  hold:
+                    description: |-
+                      Hold keeps Flux from reverting a changed object until its pull request is merged or closed, and at most for this long
+                      after the change. The hub needs the right to patch the object.
+                    pattern: ^(0|([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                    type: string
+                  labels:
+                    description: Labels are put on each new pull request.
+                    items:
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reviewers:
+                    description: Reviewers are asked to review each new pull request.
+                      Each is a user's name on the host, or organization/team.
+                    items:
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    maxItems: 15
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               suspend:
                 description: Suspend stops watching and writing. The target keeps
                   its folder, and catches up when it resumes.
@@ -676,6 +709,51 @@ spec:
                   changes.
                 format: date-time
                 type: string
+              pullRequests:
+                description: PullRequests lists the target's first 50 pull requests,
+                  the open ones first.
+                items:
+                  description: PullRequestStatus describes one pull request of a target.
+                  properties:
+                    author:
+                      description: Author is the user whose changes the pull request
+                        has. It is empty if that user is not known.
+                      type: string
+                    conflicting:
+                      description: Conflicting is true if the branch has got another
+                        change of the same lines, which a person has to resolve.
+                      type: boolean
+                    number:
+                      description: Number is the pull request's number on the host.
+                      format: int64
+                      type: integer
+                    objects:
+                      description: Objects names the first 20 objects that the pull
+                        request changes.
+                      items:
+                        type: string
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    reverted:
+                      description: Reverted is true if the cluster has lost one of
+                        the changes again, so that the pull request may be its only
+                        copy.
+                      type: boolean
+                    state:
+                      description: State is Open or Closed.
+                      type: string
+                    url:
+                      description: URL is the address of the pull request's page.
+                      type: string
+                  required:
+                  - number
+                  - state
+                  - url
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
               refused:
                 description: Refused lists the first 20 objects that could not be
                   written.

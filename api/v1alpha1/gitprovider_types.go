@@ -19,6 +19,10 @@ type GitProviderSpec struct {
 	// +optional
 	KnownHostsRef *KnownHostsReference `json:"knownHostsRef,omitempty"`
 
+	// Host says how the hub reaches the host's API, for the targets that open pull requests.
+	// +optional
+	Host *GitHost `json:"host,omitempty"`
+
 	// AllowedBranches are globs for the branches that targets may write.
 	// An asterisk matches within one path segment; alone, it matches every branch.
 	// +kubebuilder:validation:MinItems=1

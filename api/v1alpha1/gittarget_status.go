@@ -96,6 +96,12 @@ type GitTargetStatus struct {
 	// +optional
 	RefusedCount int32 `json:"refusedCount,omitempty"`
 
+	// PullRequests lists the target's first 50 pull requests, the open ones first.
+	// +kubebuilder:validation:MaxItems=50
+	// +listType=atomic
+	// +optional
+	PullRequests []PullRequestStatus `json:"pullRequests,omitempty"`
+
 	// Streams counts the watched types.
 	// +optional
 	Streams *StreamsStatus `json:"streams,omitempty"`

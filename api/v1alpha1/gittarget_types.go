@@ -108,6 +108,10 @@ type GitTargetSpec struct {
 	// +optional
 	Plaintext []PlaintextValues `json:"plaintext,omitempty"`
 
+	// PullRequests makes the target propose its changes in pull requests, and never push to its branch. {} is enough.
+	// +optional
+	PullRequests *PullRequests `json:"pullRequests,omitempty"`
+
 	// Applied says whether Flux or Argo CD applies the folder to a cluster. In such a folder, a change that brings a new
 	// credential is refused. Omitted: the hub looks for a Kustomization or an Application of the folder on the mirrored cluster.
 	// +optional

@@ -46,6 +46,7 @@ func newQueuedChange(event folder.Change, previous *folder.LiveObject, arrived a
 	if previous != nil {
 		before = previous.Object.LiveFacts
 		c.base = previous.Object.YAML.Bytes()
+		c.Before = previous.Object
 	}
 	written := event.Object.ChangedAt
 	isNewEntry, isLate := written.After(before.ChangedAt), now.Sub(written) > lateAfter
@@ -88,6 +89,7 @@ func (c queuedChange) followedBy(next queuedChange) queuedChange {
 		next.Operation = spoke.Update
 	}
 	next.base = c.base
+	next.Before = c.Before
 	next.firstEvent = c.firstEvent
 	next.firstSeen = c.firstSeen
 	next.firstMade = c.firstMade

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"context"
 	"reflect"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/hub/repo/githost"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -19,6 +21,8 @@ import (
 type Config struct {
 	Name types.NamespacedName
 	UID  types.UID
+	// Created is when the GitTarget was created.
+	Created time.Time
 	SourceConfig
 	DestinationConfig
 	// RequestedAt is the GitTarget's reconcile annotation. A new value closes the commit windows, starts a resync,
@@ -78,6 +82,8 @@ type DestinationConfig struct {
 	Format    *folder.DocumentFormat
 	Placement v1alpha1.Placement
 	GitEdits  v1alpha1.GitEditsMode
+	// Proposals is nil unless the target proposes its changes in pull requests.
+	Proposals *ProposalConfig
 	// HasPushed says that the target has written to the folder before.
 	HasPushed bool
 
@@ -86,6 +92,15 @@ type DestinationConfig struct {
 	ApprovedPrune string
 	// PruneHeld says that deletes were already held when the mirror started.
 	PruneHeld bool
+}
+
+// ProposalConfig says how a target proposes its changes.
+type ProposalConfig struct {
+	v1alpha1.PullRequests
+	// Host returns the API of the Git host.
+	Host func(context.Context) (githost.Client, error)
+	// Listed has the pull requests in the GitTarget's status.
+	Listed []v1alpha1.PullRequestStatus
 }
 
 // configEffects is what a running mirror has to do because its Config has changed.

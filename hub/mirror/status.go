@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/mirror/hold"
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/internal/moment"
@@ -65,6 +66,20 @@ type Status struct {
 	WasHeld bool
 
 	Streams map[schema.GroupResource]StreamStatus
+
+	// Proposals is zero unless the target proposes its changes.
+	Proposals ProposalStatus
+}
+
+// ProposalStatus describes a target's pull requests.
+type ProposalStatus struct {
+	// Found is true once the mirror has asked the host for its pull requests. Until then, PullRequests says nothing.
+	Found bool
+	// PullRequests has the open ones first.
+	PullRequests []v1alpha1.PullRequestStatus
+	// Warnings has a sentence for each label and reviewer that the host did not accept for the latest pull request.
+	Warnings []string
+	Holds    hold.Wishes
 }
 
 // StreamStatus is the state of the watch on one type.

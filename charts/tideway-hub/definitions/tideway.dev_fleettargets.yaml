@@ -822,6 +822,39 @@ spec:
                         - Always
                         type: string
                     type: object
+                  pullRequests:
+                    description: PullRequests makes the target propose its changes
+                      in pull requests, and never push to its branch. {} is enough.
+                    properties:
+                      draft:
+                        description: Draft opens each pull request as a draft.
+                        type: boolean
+                      hold:
+                        description: |-
+                          Hold keeps Flux from reverting a changed object until its pull request is merged or closed, and at most for this long
+                          after the change. The hub needs the right to patch the object.
+                        pattern: ^(0|([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                        type: string
+                      labels:
+                        description: Labels are put on each new pull request.
+                        items:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        maxItems: 20
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      reviewers:
+                        description: Reviewers are asked to review each new pull request.
+                          Each is a user's name on the host, or organization/team.
+                        items:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        maxItems: 15
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                 required:
                 - branch
                 - path

@@ -135,6 +135,49 @@ spec:
                     - secretRef
                     type: object
                 type: object
+              host:
+                description: Host says how the hub reaches the host's API, for the
+                  targets that open pull requests.
+                properties:
+                  apiURL:
+                    description: 'APIURL is the address of the API, such as https://git.example.com/api/v1.
+                      Omitted: it is derived from the URL and the type.'
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: apiURL must look like https://host/path, and hold no
+                        user or password
+                      rule: self.matches('^https?://[^/?#@[:space:]]+(/[^?#[:space:]]*)?$')
+                  secretRef:
+                    description: |-
+                      SecretRef names a Secret with a token or a GitHub App for the API. Omitted: the GitProvider's own credentials are used,
+                      which an SSH key cannot be.
+                    properties:
+                      group:
+                        enum:
+                        - ""
+                        type: string
+                      kind:
+                        enum:
+                        - Secret
+                        type: string
+                      name:
+                        description: Name of the Secret.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  type:
+                    description: 'Type is the host''s API. Omitted: it is derived
+                      from the URL, where that is possible.'
+                    enum:
+                    - GitHub
+                    - GitLab
+                    - Gitea
+                    type: string
+                type: object
               knownHostsRef:
                 description: KnownHostsRef names the SSH host keys. They are used
                   if the Secret has none.

@@ -46,7 +46,7 @@ func mirrorOf(fleet *v1alpha1.FleetTarget, cluster string, access policy.Access)
 		Branch: template.Branch, Path: strings.ReplaceAll(template.Path, "{cluster}", cluster),
 		AllowedSourceNamespaces: template.AllowedSourceNamespaces, Prune: template.Prune, GitEdits: template.GitEdits,
 		Placement: template.Placement, Encryption: template.Encryption, IgnoreFields: template.IgnoreFields, KeepStatus: template.KeepStatus,
-		Plaintext: template.Plaintext, Applied: template.Applied,
+		Plaintext: template.Plaintext, Applied: template.Applied, PullRequests: template.PullRequests,
 		IncludeNamespaces: template.IncludeNamespaces == nil || *template.IncludeNamespaces, Suspend: spec.Suspend,
 	}}
 	if token, ok := meta.ReconcileAnnotationValue(fleet.Annotations); ok {

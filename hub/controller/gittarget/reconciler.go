@@ -213,6 +213,7 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation, 
 	config := mirror.Config{
 		Name:        client.ObjectKeyFromObject(target),
 		UID:         target.UID,
+		Created:     target.CreationTimestamp.Time,
 		RequestedAt: target.Annotations[meta.ReconcileRequestAnnotation],
 		Gaps:        gaps,
 		SourceConfig: mirror.SourceConfig{

@@ -29,6 +29,9 @@ type Folder struct {
 	// KeepsRecords is the result of the function of that name.
 	KeepsRecords bool
 	Appliers     Appliers
+	// Proposing is true if the edits go into a pull request. Other changes of the same objects may then wait in other pull
+	// requests, so even the edit of one of Tideway's own documents carries only what differs from Change.Before.
+	Proposing bool
 }
 
 // canWrite reports whether an object can be written at all. Its manifest must be known, and a sensitive object needs encryption keys.
@@ -40,6 +43,8 @@ func (f Folder) canWrite(live *LiveObject) bool {
 type Change struct {
 	*LiveObject
 	Operation spoke.WatchOperation
+	// Before is the object's state before an update that a watch has reported. It is nil if no such state is known.
+	Before *spoke.Object
 }
 
 // Edit is a change that a plan carries out.
