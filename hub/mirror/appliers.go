@@ -45,7 +45,7 @@ func (s *targetState) noteCredential(now time.Time) {
 }
 
 func (s *targetState) mayHaveAppliers() bool {
-	return s.config.Format.Applied == nil && s.config.Catalog != nil && s.config.Catalog.MayHaveAppliers()
+	return s.config.Format.Applied == nil && s.config.Catalog != nil && len(s.config.Catalog.ApplierTypes()) > 0
 }
 
 // knownAppliers returns what a plan may assume about the folder's appliers.
@@ -94,7 +94,7 @@ func appliersOf(appliers []spoke.Applier, repository git.URL, branch, dir string
 	found := folder.Appliers{Names: sets.New[string]()}
 	for _, applier := range appliers {
 		found.Names.Insert(applier.Name)
-		found.ApplyFolder = found.ApplyFolder || slices.ContainsFunc(applier.Folders, overlaps)
+		found.ApplyFolder = found.ApplyFolder || overlaps(applier.Folder)
 	}
 	return found
 }

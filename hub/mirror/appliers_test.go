@@ -21,7 +21,7 @@ func TestAppliersOf(t *testing.T) {
 		{URL: url, Branch: "release", Path: "clusters/east"}:             false,
 		{URL: "https://git.example.com/org/apps", Path: "clusters/east"}: false,
 	} {
-		found := appliersOf([]spoke.Applier{{Folders: []spoke.AppliedFolder{applied}}}, repository, "main", "clusters/east")
+		found := appliersOf([]spoke.Applier{{Folder: applied}}, repository, "main", "clusters/east")
 		require.Equal(t, want, found.ApplyFolder, "%v", applied)
 	}
 }

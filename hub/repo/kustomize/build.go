@@ -10,6 +10,7 @@ import (
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/yamledit"
+	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -20,6 +21,11 @@ func init() {
 
 // Build is the result of rendering one root kustomization. It is immutable.
 type Build struct {
+	// Key tells a build from the other builds of a repository. Without an Applier, it is the root's file.
+	Key string
+	// Applier is nil unless the build is rendered as a Flux Kustomization or an Argo CD Application renders it.
+	Applier *spoke.Applier
+	// Root has the Applier's options merged into it.
 	Root    *Kustomization
 	Objects map[manifest.Identity]*RenderedObject
 	// Problems say what was left out of the build, and why.

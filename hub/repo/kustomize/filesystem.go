@@ -63,6 +63,7 @@ type buildFS struct {
 
 func newBuildFS(r *Renderer, repo git.Dir, cache *document.ParseCache, duplicates duplicateScope) *buildFS {
 	b := &Build{
+		Key:            r.file,
 		Root:           &Kustomization{File: r.file},
 		Objects:        map[manifest.Identity]*RenderedObject{},
 		inputs:         map[string]git.ID{},
