@@ -71,7 +71,7 @@ func httpCredentials(secret secretData, url git.URL) (c git.Credentials, app *gi
 	if config != nil {
 		c.HTTP = git.NewHTTPClient(config)
 	}
-	app, err = parseGitHubApp(secret, url, git.NewHTTPClient(config))
+	app, err = parseGitHubApp(secret, defaultGitHubAPI(url), c.Transport())
 	if err != nil {
 		return c, nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/hub/repo/githost"
 	"tideway.dev/tideway/internal/phrase"
 )
 
@@ -47,8 +48,14 @@ type installationToken struct {
 	renewAt time.Time
 }
 
+// defaultGitHubAPI returns the API that issues an app's tokens for pushing, unless the app's Secret names another. It is on the
+// repository's own host, so that the credentials of an app on GitHub Enterprise Server are never sent to github.com.
+func defaultGitHubAPI(repository git.URL) string {
+	return cmp.Or(githost.GitHubCloudAPI(repository), "https://"+repository.Host()+"/api/v3")
+}
+
 // parseGitHubApp returns the GitHub App that a Secret describes, or nil if the Secret describes none.
-func parseGitHubApp(secret secretData, repository git.URL, client *http.Client) (*githubApp, error) {
+func parseGitHubApp(secret secretData, defaultBase string, transport http.RoundTripper) (*githubApp, error) {
 	id := strings.TrimSpace(secret.get("githubAppID"))
 	installation := strings.TrimSpace(secret.get("githubAppInstallationID"))
 	pem := secret.get("githubAppPrivateKey")
@@ -62,17 +69,12 @@ func parseGitHubApp(secret secretData, repository git.URL, client *http.Client) 
 	if err != nil {
 		return nil, secret.missing("the app's RSA key in PEM format under githubAppPrivateKey")
 	}
-	// The default API is on the repository's own host, so that the credentials of an app on GitHub Enterprise Server
-	// are never sent to github.com.
-	defaultBase := "https://" + repository.Host() + "/api/v3"
-	if strings.EqualFold(repository.Host(), "github.com") {
-		defaultBase = "https://api.github.com"
-	}
 	base, err := url.Parse(cmp.Or(strings.TrimSpace(secret.get("githubAppBaseURL")), defaultBase))
 	if err != nil || base.Host == "" || base.User != nil || (base.Scheme != "https" && base.Scheme != "http") {
 		return nil, secret.malformed("has no URL such as https://host/api/v3 under githubAppBaseURL")
 	}
 	endpoint := base.JoinPath("app/installations", installation, "access_tokens")
+	client := &http.Client{Transport: transport, CheckRedirect: git.FollowWithinOrigin}
 	return &githubApp{id: id, key: key, client: client, endpoint: endpoint.String()}, nil
 }
 

@@ -41,6 +41,7 @@ type ProviderRemote struct {
 	rateLimit    git.HostError
 	limitedUntil time.Time
 	status       CheckStatus
+	host         hostCache
 }
 
 // Name implements git.Remote.

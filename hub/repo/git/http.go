@@ -24,6 +24,8 @@ const (
 	maxQuotedBody = 300
 	// maxRetryAfter caps the wait that a host can ask for.
 	maxRetryAfter = time.Hour
+	// maxRedirects is how many redirects one request to an API follows.
+	maxRedirects = 5
 )
 
 var defaultHTTPClient = sync.OnceValue(func() *http.Client { return NewHTTPClient(nil) })
@@ -42,8 +44,29 @@ func NewHTTPClient(config *tls.Config) *http.Client {
 }
 
 func (a RepoAccess) httpTransport() transport.Transport {
-	client := cmp.Or(a.Credentials.HTTP, defaultHTTPClient())
-	return githttp.NewClient(&http.Client{Transport: checkedTransport{next: client.Transport}})
+	return githttp.NewClient(&http.Client{Transport: checkedTransport{next: a.Credentials.Transport()}})
+}
+
+// Transport returns the transport that has the credentials' CA and client certificate. It adds no password or token.
+func (c Credentials) Transport() http.RoundTripper {
+	return cmp.Or(c.HTTP, defaultHTTPClient()).Transport
+}
+
+// Mask replaces the password and the token in a text, because a host may echo them in its answer.
+func (c Credentials) Mask(text string) string {
+	for _, secret := range c.secrets() {
+		text = strings.ReplaceAll(text, secret, "***")
+	}
+	return text
+}
+
+// FollowWithinOrigin is the redirect policy for requests to an API. It returns the redirect itself to the caller if following
+// would take the credentials to another scheme, host or port, or would turn a write into a GET.
+func FollowWithinOrigin(next *http.Request, via []*http.Request) error {
+	if len(via) > maxRedirects || !SameOrigin(next.URL, via[0].URL) || next.Method != via[0].Method {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 // httpAuth returns the bearer token or the password in go-git's form, or nil for anonymous requests.
@@ -142,11 +165,15 @@ func RetryAfter(response *http.Response) time.Duration {
 	if until, err := http.ParseTime(value); err == nil {
 		return min(max(time.Until(until), 0), maxRetryAfter)
 	}
-	// GitHub and GitLab name the time at which a limit resets.
+	// GitHub and GitLab name the time at which a limit resets. Some proxies count the seconds until then.
 	for _, prefix := range []string{"X-Ratelimit-", "Ratelimit-"} {
 		reset, err := strconv.ParseInt(response.Header.Get(prefix+"Reset"), 10, 64)
 		if err == nil && response.Header.Get(prefix+"Remaining") == "0" {
-			return min(max(time.Until(time.Unix(reset, 0)), time.Second), maxRetryAfter)
+			wait := time.Until(time.Unix(reset, 0))
+			if reset <= int64(maxRetryAfter/time.Second) {
+				wait = time.Duration(reset) * time.Second
+			}
+			return min(max(wait, time.Second), maxRetryAfter)
 		}
 	}
 	return 0

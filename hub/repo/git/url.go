@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/url"
@@ -94,25 +95,45 @@ func (u URL) Repository() string { return u.repository }
 // String returns the URL without its user name, so it may be shown to users.
 func (u URL) String() string { return u.display }
 
-// CommitPage returns the address of the web page for a commit. It knows the layouts of Azure DevOps and Bitbucket Cloud,
-// and assumes GitHub's for every other host. It assumes that a host that is reached over SSH serves its pages over HTTPS.
-func (u URL) CommitPage(id ID) string {
-	page := url.URL{Scheme: "https", Host: u.Host(), Path: path.Join("/", u.endpoint.Path)}
+// User returns the user name in the URL, which may be a token and must not be shown.
+func (u URL) User() string { return u.user }
+
+// Web returns the address of the repository's web page. It assumes that a host that is reached over SSH serves its pages
+// over HTTPS.
+func (u URL) Web() *url.URL {
+	page := &url.URL{Scheme: "https", Host: u.Host(), Path: path.Join("/", u.endpoint.Path)}
 	if parsed, err := url.Parse(u.display); !u.IsSSH() && err == nil {
-		page = url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}
+		page = &url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}
+	} else if strings.Contains(page.Host, ":") {
+		page.Host = "[" + page.Host + "]"
 	}
-	section := "/commit/"
 	parts := strings.Split(page.Path, "/")
 	switch {
 	case page.Host == "ssh.dev.azure.com" && len(parts) == 5:
 		// The SSH path is /v3/organization/project/repository.
 		page.Host = "dev.azure.com"
 		page.Path = path.Join("/", parts[2], parts[3], "_git", parts[4])
-	case page.Host == "ssh.github.com" || page.Host == "altssh.gitlab.com":
+	case page.Host == "ssh.github.com" || page.Host == "altssh.gitlab.com" || page.Host == "www.github.com":
 		_, page.Host, _ = strings.Cut(page.Host, ".")
-	case page.Host == "bitbucket.org":
+	}
+	page.Path = strings.TrimSuffix(page.Path, ".git")
+	return page
+}
+
+// CommitPage returns the address of the web page for a commit. It knows the layouts of Azure DevOps and Bitbucket Cloud,
+// and assumes GitHub's for every other host.
+func (u URL) CommitPage(id ID) string {
+	page := u.Web()
+	section := "/commit/"
+	if page.Host == "bitbucket.org" {
 		section = "/commits/"
 	}
-	page.Path = strings.TrimSuffix(page.Path, ".git") + section + id.String()
+	page.Path += section + id.String()
 	return page.String()
+}
+
+// SameOrigin reports whether two HTTP or HTTPS addresses have the same scheme, host and port.
+func SameOrigin(a, b *url.URL) bool {
+	port := func(u *url.URL) string { return cmp.Or(u.Port(), strconv.Itoa(defaultPorts[u.Scheme])) }
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
 }
