@@ -19,6 +19,15 @@ type Adaptation struct {
 	// BlockingVariable names a variable, as "${name}", in a field that cannot be made to describe the live value without replacing
 	// the variable. Such a field is left unchanged. The string is empty if there is no such field.
 	BlockingVariable string
+
+	// The other fields are set only by a caller that knows the values of Flux's variables.
+
+	// Blocked are the changes that the document cannot take because of variables. Document has all other changes.
+	Blocked []BlockedChange
+	// Definitions are the new values that variables need, so that the document gives the live object. Changed is then true.
+	Definitions []Definition
+	// DependsOnVariables is true if other values of the variables could give another result for the same document and object.
+	DependsOnVariables bool
 }
 
 // Adapt makes the smallest change to a hand-written document after which the document describes a live object.
@@ -27,6 +36,18 @@ type Adaptation struct {
 // These do not count as differences: defaults, values that the cluster has assigned, other spellings of the same value,
 // variables that can expand to the live value, the fields at the ignored pointers, the name and the namespace.
 func Adapt(document, live Fields, facts LiveFacts, ignored []string) Adaptation {
+	a := adapter{Adaptation: Adaptation{Document: document}, guessesVariables: true}
+	return a.run(live, facts, ignored)
+}
+
+// AdaptLiteral is Adapt for a document that has no variables, so that "${name}" is text like any other.
+func AdaptLiteral(document, live Fields, facts LiveFacts, ignored []string) Adaptation {
+	a := adapter{Adaptation: Adaptation{Document: document}}
+	return a.run(live, facts, ignored)
+}
+
+func (a *adapter) run(live Fields, facts LiveFacts, ignored []string) Adaptation {
+	document := a.Document
 	live = Copy(live)
 	normalizedLive := Copy(live)
 	Remove(normalizedLive, facts.Unowned)
@@ -34,13 +55,12 @@ func Adapt(document, live Fields, facts LiveFacts, ignored []string) Adaptation 
 	keptAsWritten := slices.Concat(ignored, facts.Automated, []string{"/metadata/name", "/metadata/namespace"})
 	for _, object := range []Fields{live, normalizedLive} {
 		copyAtPointers(object, document, keptAsWritten)
-		asStringData(object, Get[Fields](document, "stringData"))
+		AsStringData(object, Get[Fields](document, "stringData"))
 	}
 	dropAllDefaults(normalizedLive, facts.Schema)
 
-	a := adapter{Adaptation{Document: document}}
 	for range maxPasses {
-		written := comparedValue{value: a.Document, normalized: normalize(a.Document, live, facts.Schema)}
+		written := comparedValue{value: a.Document, normalized: a.normalize(live, facts.Schema)}
 		next := a.adapt("", written, comparedValue{value: live, normalized: normalizedLive}).(Fields)
 		restoreDefaults(next, facts.Schema)
 		if Equal(next, a.Document) {
@@ -52,10 +72,16 @@ func Adapt(document, live Fields, facts LiveFacts, ignored []string) Adaptation 
 	return a.Adaptation
 }
 
-// normalize returns what would remain of a document if it were applied to the cluster and then stripped of everything that
+// normalize returns what would remain of the document if it were applied to the cluster and then stripped of everything that
 // makes no difference: server fields, assigned values, bookkeeping and all known defaults.
-func normalize(document, live Fields, schema *Schema) Fields {
-	object := asStored(resolveVariables("", document, live).(Fields))
+func (a *adapter) normalize(live Fields, schema *Schema) Fields {
+	document := a.Document
+	var object Fields
+	if a.guessesVariables {
+		object = asStored(resolveVariables("", document, live).(Fields))
+	} else {
+		object = asStored(Copy(document))
+	}
 	schema.fillDefaults(object, maxFilledSize)
 	metadata := Get[Fields](object, "metadata")
 	dropClaimUID(object)
@@ -75,9 +101,9 @@ func normalize(document, live Fields, schema *Schema) Fields {
 	return object
 }
 
-// asStringData decodes the values of a live Secret from data into stringData, for the keys that the document has in
+// AsStringData decodes the values of a live Secret from data into stringData, for the keys that the document has in
 // its stringData, so that the two compare equal.
-func asStringData(secret, stringData Fields) {
+func AsStringData(secret, stringData Fields) {
 	if typeKey(secret) != "v1/Secret" || len(stringData) == 0 {
 		return
 	}
@@ -131,7 +157,11 @@ func (c comparedValue) items(field string) []comparedValue {
 }
 
 // adapter builds an Adaptation while it walks a document and a live object side by side.
-type adapter struct{ Adaptation }
+type adapter struct {
+	Adaptation
+	// guessesVariables makes text such as "${name}" stand for any value, unless the live object has the same text.
+	guessesVariables bool
+}
 
 // adapt returns the value that the document should have for the field. It keeps the written value if that means the same
 // as the live value. The result shares no memory with the arguments.
@@ -148,7 +178,7 @@ func (a *adapter) adapt(field string, written, live comparedValue) Value {
 			return a.adaptList(field, written, live)
 		}
 	case string:
-		if wasSubstituted(value, live.value) {
+		if a.guessesVariables && wasSubstituted(value, live.value) {
 			if !canBecomeValue(value, live.value) {
 				a.BlockingVariable = firstVariable(value)
 			}
@@ -175,7 +205,7 @@ func (a *adapter) adaptFields(written, live comparedValue) Fields {
 		switch {
 		case isLive && (value != nil || liveField.normalized != nil):
 			fields[key] = a.adapt(key, writtenField, liveField)
-		case HasVariable(key):
+		case a.guessesVariables && HasVariable(key):
 			fields[key] = Copy(value)
 			keysWithVariables = append(keysWithVariables, key)
 		case value == nil || writtenField.normalized == nil:
@@ -219,7 +249,7 @@ func (a *adapter) adaptList(field string, written, live comparedValue) List {
 
 	// If a written item with a variable has no match, an unmatched live item may be that same item, renamed or moved.
 	// Copying the live item would put the variable's value, which may be a secret, into Git. So leave the list alone.
-	if slices.Contains(origins, -1) {
+	if a.guessesVariables && slices.Contains(origins, -1) {
 		for i, item := range writtenItems {
 			if name := firstVariable(item.value); name != "" && !slices.Contains(origins, i) {
 				a.BlockingVariable = name

@@ -7,6 +7,23 @@ import (
 	"strings"
 )
 
+// BlockedChange is a change of a live object that its document cannot take because of a variable.
+type BlockedChange struct {
+	// Pointer locates the field in the document. Keys are as the document spells them, so the pointer holds no variable's value.
+	Pointer string
+	// Variables names the variables that the field uses.
+	Variables []string
+	// Cause is a clause that follows the pointer in a message. It holds no value either.
+	Cause string
+}
+
+// Definition is a value that a variable needs, so that a field gives what the cluster has.
+type Definition struct {
+	Variable, Value string
+	// Pointer locates the field in the document that uses the variable.
+	Pointer string
+}
+
 // variablePattern matches a variable that Flux substitutes after a build, such as ${region:=eu}. It also matches an
 // escaped variable such as $${region}, which Flux turns into the literal text ${region}.
 var variablePattern = regexp.MustCompile(`\$?\$\{[#_a-zA-Z](?:[^{}]|\{[^{}]*\})*\}`)
