@@ -69,8 +69,13 @@ func (w *typeWatch) listedStateBefore(c queuedChange, previous *folder.LiveObjec
 	if wasWrittenBetween(written, w.gapSince, last) {
 		first, last = written, written
 	}
+	change := folder.Change{LiveObject: previous, Operation: spoke.Update}
+	if previous.SeenAt.IsZero() {
+		// No earlier state is known, so only managedFields can tell a change in the gap from a difference that is to be kept.
+		change.Since = moment.Earlier(w.gapSince, roundUp(w.listedAt))
+	}
 	return queuedChange{
-		Change:       folder.Change{LiveObject: previous, Operation: spoke.Update},
+		Change:       change,
 		changeOrigin: changeOrigin{listed: true},
 		firstSeen:    c.firstSeen, lastSeen: c.lastSeen, firstMade: first, lastMade: last,
 	}, c.Operation == spoke.Update || c.Operation == spoke.Delete && previous.Operations.Has(spoke.Create)

@@ -24,6 +24,8 @@ type queuedChange struct {
 	folder.Change
 	changeOrigin
 	fieldManagers []string
+	// byApplier is true if Flux or Argo CD has made all of those events by applying commits.
+	byApplier bool
 	// base is the object's manifest before the first of those events. It is nil for a create, and in a closed window.
 	base []byte
 	// between has the latest manifests between base and the present one, oldest first. It is nil in a closed window.
@@ -47,6 +49,7 @@ func newQueuedChange(event folder.Change, previous *folder.LiveObject, arrived a
 		before = previous.Object.LiveFacts
 		c.base = previous.Object.YAML.Bytes()
 		c.Before = previous.Object
+		c.SingleWrite = true
 	}
 	written := event.Object.ChangedAt
 	isNewEntry, isLate := written.After(before.ChangedAt), now.Sub(written) > lateAfter
@@ -65,6 +68,7 @@ func newQueuedChange(event folder.Change, previous *folder.LiveObject, arrived a
 	}
 	if manager := event.Object.ManagerSince(before, c.lastMade); hasEntry && manager != "" {
 		c.fieldManagers = []string{manager}
+		c.byApplier = manifest.IsApplier(manager)
 	}
 	c.setAuthor(attribution.Author{})
 	return c
@@ -90,6 +94,8 @@ func (c queuedChange) followedBy(next queuedChange) queuedChange {
 	}
 	next.base = c.base
 	next.Before = c.Before
+	next.Extent = folder.Extent{Since: c.Since}
+	next.byApplier = next.byApplier && c.byApplier
 	next.firstEvent = c.firstEvent
 	next.firstSeen = c.firstSeen
 	next.firstMade = c.firstMade

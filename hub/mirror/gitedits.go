@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke"
@@ -27,6 +28,10 @@ const (
 // the branch's history. With spec.gitEdits set to Revert, no edit is kept.
 type gitEditTracker struct {
 	verdicts map[manifest.Identity]editVerdict
+	// baselines are for the documents that are edited only in the fields that change. See folder.Folder.KeepsDifferences.
+	baselines baselineSet
+	// last is what the status said when the mirror started.
+	last LastComparison
 	// started is when the writer first read the folder.
 	started time.Time
 	// lastCommit is the commit at which the writer last read or wrote the folder.
@@ -50,6 +55,11 @@ type editVerdict struct {
 	noticedAt time.Time
 }
 
+// keepsAgainst reports whether the verdict keeps an edit against this state of the object.
+func (v editVerdict) keepsAgainst(object *spoke.Object) bool {
+	return v.keep && v.object != nil && v.object.YAML.Equal(object.YAML)
+}
+
 // editDecision is what a resync does about a document that differs from its object.
 type editDecision int
 
@@ -65,6 +75,23 @@ type folderFacts struct {
 	hasMarker, hasPushed bool
 	// unobservedSince is when the watch of the object's type stopped seeing events, or zero if no gap is known.
 	unobservedSince time.Time
+	// created is when the target was created.
+	created time.Time
+}
+
+// folderFactsOf returns the facts for one of a resync's differences.
+func (p *commitPlanner) folderFactsOf(d folder.ResyncChange) folderFacts {
+	facts := folderFacts{
+		hasMarker: p.marker.Exists(), hasPushed: p.config.HasPushed, created: p.config.Created,
+		unobservedSince: p.resync.lists[d.Type.GroupResource()].unobservedSince,
+	}
+	// A target that continues another target's folder learns of its gap from the branch, after its watches have started.
+	if gaps := p.config.Gaps.Gaps(); facts.unobservedSince.IsZero() && len(gaps) == 1 && time.Since(p.edits.started) < migrationDelay {
+		if from := gaps[0].From.Time; from.Before(p.config.Created) {
+			facts.unobservedSince = from
+		}
+	}
+	return facts
 }
 
 // decide says what a resync does about a difference, as far as that can be said without the branch's history.
@@ -74,7 +101,7 @@ func (g *gitEditTracker) decide(d folder.ResyncChange, facts folderFacts) editDe
 		return searchHistory
 	case verdict.object != nil:
 		// An edit is kept only for as long as the object stays as it was.
-		return keepIf(verdict.keep && verdict.object.YAML.Equal(d.Object.YAML))
+		return keepIf(verdict.keepsAgainst(d.Object))
 	case d.SeenAt.After(g.started):
 		// The mirror has seen the object change, and has seen no edit since.
 		return overwriteDocument
@@ -119,7 +146,9 @@ func (p *commitPlanner) recordGitEdits(documents []manifest.Identity) error {
 	}
 	if g.verdicts == nil || !p.keepsEdits() {
 		g.verdicts = map[manifest.Identity]editVerdict{}
+		g.baselines = baselineSet{}
 	}
+	g.baselines.beginPlan()
 
 	// A document also changes when the branch is rewound, or when another replica pushes. Neither is someone's edit.
 	areEdits := true
@@ -142,6 +171,10 @@ func (p *commitPlanner) recordGitEdits(documents []manifest.Identity) error {
 		objects := map[manifest.Identity]*spoke.Object{document: nil}
 		for _, item := range p.live.CoveredBy(document) {
 			objects[item.Identity()] = item.Object
+			if !areEdits && (g.baselines.of(item.Identity()) != nil || !item.SeenAt.After(g.started)) {
+				// The branch may have lost any edit that Tideway has made.
+				g.baselines.set(item.Identity(), &baseline{since: p.config.Created})
+			}
 		}
 		for id, object := range objects {
 			switch {
@@ -157,7 +190,8 @@ func (p *commitPlanner) recordGitEdits(documents []manifest.Identity) error {
 	return nil
 }
 
-// dropOverriddenChanges returns a window's changes, except for those whose documents someone has edited in Git afterwards.
+// dropOverriddenChanges returns the changes to plan for a window. If someone has edited a document in Git after its object's change,
+// the change is left out. A document that keeps its differences still gets the changed fields that the edit has not touched.
 func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.Change, error) {
 	verdicts := p.edits.verdicts
 	changedAt := map[manifest.Identity]editCutoff{}
@@ -172,17 +206,38 @@ func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.
 		}
 	}
 	edited, err := p.editedAfter(changedAt)
+	if err != nil {
+		return nil, err
+	}
+	f, err := p.currentFolder()
+	if err != nil {
+		return nil, err
+	}
 
 	var remaining []folder.Change
 	for _, c := range changes {
 		id := c.Identity()
+		change := c.Change
+		isOverridden := edited.Has(id)
+		switch keeps, marked := f.KeepsDifferences(c.LiveObject); {
+		case !keeps || !p.keepsEdits():
+			change.Before, change.Extent = nil, folder.Extent{}
+		case c.Operation == spoke.Delete:
+			// Flux or Argo CD prunes an object for a commit that lacks its document, and the tip has the document.
+			isOverridden = isOverridden || f.IsApplied() && c.actor == commitmsg.ActorDelivered && c.Object.FromGit()
+		default:
+			change = p.limitEvent(c, marked, f.IsApplied())
+			change.Yields = isOverridden
+		}
+		if change.Yields && change.Before != nil {
+			remaining = append(remaining, change)
+			continue
+		}
 		// A change of the recovery record alone is no change of the object, and so does not end an edit.
-		kept := verdicts[id]
-		isStillKept := kept.keep && kept.object != nil && c.Operation == spoke.Update && kept.object.YAML.Equal(c.Object.YAML) &&
-			c.SeenAt.Before(c.firstSeen)
-		if !edited.Has(id) && !isStillKept {
+		isStillKept := change.Before == nil && c.Operation == spoke.Update && verdicts[id].keepsAgainst(c.Object) && c.SeenAt.Before(c.firstSeen)
+		if !isOverridden && !isStillKept {
 			delete(verdicts, id)
-			remaining = append(remaining, c.Change)
+			remaining = append(remaining, change)
 			continue
 		}
 		// The edit is now kept against the object's new state, and a resync counts the object as diverged.
@@ -194,23 +249,26 @@ func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.
 		verdicts[id] = verdict
 		p.result.needsResync = true
 	}
-	return remaining, err
+	return remaining, nil
 }
 
 // keptEdits returns the objects among a resync's findings whose documents stay as someone has left them in Git.
+// It also limits each of findings.Changes to the fields that have changed, where the document keeps its other differences.
 func (p *commitPlanner) keptEdits(findings folder.ResyncPlan) (sets.Set[manifest.Identity], error) {
 	g := p.edits
-	kept := sets.New[manifest.Identity]()
 	if !p.keepsEdits() {
-		return kept, nil
+		return sets.New[manifest.Identity](), nil
+	}
+	p.forgetBaselines(findings)
+	kept, wholeChanges, err := p.limitFindings(findings.Changes)
+	if err != nil {
+		return nil, err
 	}
 
 	// searched has the objects that need the history, each with the time after which a commit counts as an edit.
 	searched := map[manifest.Identity]editCutoff{}
-	facts := folderFacts{hasMarker: p.marker.Exists(), hasPushed: p.config.HasPushed}
-	for _, d := range findings.Changes {
-		facts.unobservedSince = p.resync.lists[d.Type.GroupResource()].unobservedSince
-		if decision := g.decide(d, facts); decision == keepDocument {
+	for _, d := range wholeChanges {
+		if decision := g.decide(d, p.folderFactsOf(d)); decision == keepDocument {
 			kept.Insert(d.Identity())
 		} else if decision == searchHistory {
 			// A wrong date must not keep a change of the cluster out of the record.
@@ -220,7 +278,7 @@ func (p *commitPlanner) keptEdits(findings folder.ResyncPlan) (sets.Set[manifest
 	for _, c := range findings.InferredDeletes {
 		if verdict := g.verdicts[c.Identity()]; verdict.keep && verdict.object == nil {
 			kept.Insert(c.Identity())
-		} else if facts.hasMarker && !g.adopting {
+		} else if p.marker.Exists() && !g.adopting {
 			searched[c.Identity()] = editCutoff{after: time.Now().Add(-newDocumentGrace)}
 		}
 	}
@@ -241,7 +299,7 @@ func (p *commitPlanner) keptEdits(findings folder.ResyncPlan) (sets.Set[manifest
 		}
 	}
 	// Remember the new verdicts, so that the next resync does not search the history for the same differences.
-	for _, d := range findings.Changes {
+	for _, d := range wholeChanges {
 		id := d.Identity()
 		if _, wasSearched := searched[id]; wasSearched || kept.Has(id) {
 			g.verdicts[id] = editVerdict{object: d.Object, keep: kept.Has(id), noticedAt: before[id].noticedAt}

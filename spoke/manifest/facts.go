@@ -18,6 +18,10 @@ type LiveFacts struct {
 	Manager string
 	// OtherManagers are the other field managers that have set a field in the same second.
 	OtherManagers []string
+	// Writes says which field manager has set which fields, and when. It is nil unless there are several such managers.
+	Writes []FieldWrite
+	// HasRestartMark is true if the manifest has one of the fields of RestartPointers.
+	HasRestartMark bool
 	// LastScale is set if something other than an autoscaler has set the replica count through the scale subresource.
 	// managedFields may record no time for such a write, so a new write is recognized by its manager and its count.
 	LastScale *ScaleWrite
@@ -36,6 +40,13 @@ type LiveFacts struct {
 
 // FromGit reports whether Flux or Argo CD has made the last change, which means that the change came from a commit.
 func (f LiveFacts) FromGit() bool { return f.Manager == fluxManager || isArgo(f.Manager) }
+
+// recordOwnership sets the facts that an edit of a hand-written document needs. object has to be sanitized already.
+func (all managedFields) recordOwnership(facts *LiveFacts, object Fields) {
+	facts.Unowned = all.unowned(object)
+	facts.Writes = all.writes()
+	facts.HasRestartMark = hasRestartMark(object)
+}
 
 // unowned returns pointers to the fields of a sanitized object that no entry of managedFields covers. It returns none
 // if managedFields cannot be relied on for that.

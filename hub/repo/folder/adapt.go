@@ -24,6 +24,7 @@ func (f Folder) adapt(written manifest.Fields, live *LiveObject, b *kustomize.Bu
 	if err != nil {
 		return manifest.Adaptation{}, false, unsupported(errUnparsableManifest)
 	}
+	f.dropIncidental(written, fields)
 	b.UseBuildHashes(fields, object.Namespace)
 	if !conclusive {
 		fields["apiVersion"] = version

@@ -42,6 +42,8 @@ type documentComparison struct {
 	written manifest.Fields
 	// adapted is the document as it has to become. It is set only if the two were compared field by field.
 	adapted manifest.Adaptation
+	// keepsDifference is true if adapted leaves out a difference, because the difference is no part of the change.
+	keepsDifference bool
 }
 
 // refusal returns an error that refuses the change of one object, and lets the rest of a plan go ahead.
@@ -63,7 +65,7 @@ var errUnparsableManifest = errors.New("its manifest cannot be read back")
 // It refuses the object if the object has several documents, or if an unparsable file or a failed build may hold its document.
 func (f Folder) findDocument(live *LiveObject) (*indexedDocument, error) {
 	if id, ok := f.Index.match(live); ok {
-		doc, duplicate := f.Index.uniqueDocument(id)
+		doc, duplicate := f.Index.documentFor(id, live)
 		if duplicate != nil {
 			return nil, unsupported(duplicate)
 		}
@@ -106,6 +108,7 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 		return c, nil
 	}
 	live.protection = f.protectionOf(live, c.doc)
+	live.restartMarks = f.restartMarks(live)
 	if live.protection.encrypts() && !f.Format.Encrypter.Usable() {
 		c.state = needsKey
 		return c, nil
@@ -131,7 +134,9 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 		// The file has exactly the bytes that Tideway would write.
 		c.state = upToDate
 		doc.canonical = true
-	case doc.canonical, doc.withheld && doc.build == nil, live.protection == withholdCredentials, live.protection == encryptCredentials:
+	case doc.canonical && f.KeepsRecords && !f.Proposing:
+		c.state = needsRewrite
+	case doc.withheld && doc.build == nil, live.protection.hidesCredentials() && (doc.marked || f.limitOf(live, doc) == nil):
 		c.state = needsRewrite
 	default:
 		err = f.compareFields(live, &c)
@@ -142,7 +147,7 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 	if c.state != upToDate {
 		return c, cmp.Or(f.checkUnambiguous(doc, live.Identity()), f.checkCredentials(live, c))
 	}
-	if c.adapted.BlockingVariable == "" {
+	if c.adapted.BlockingVariable == "" && !c.keepsDifference {
 		live.matchedDigest = doc.digest
 	}
 	return c, nil
@@ -176,22 +181,25 @@ func (f Folder) compareFields(live *LiveObject, c *documentComparison) error {
 	}
 	c.written = written
 	text, record := manifest.CutRecord(text)
-	// A file that is still exactly as Tideway wrote it can be rewritten, unless it has Flux variables to preserve.
-	// If Flux does not apply the object, "${x}" is no variable, but just text that the object had.
-	if doc.marked && doc.aloneInFile && doc.build == nil && (!live.Object.AppliedByFlux || !manifest.HasVariable(string(text))) {
-		canonical, _ := manifest.Marshal(written)
-		if bytes.Equal(text, append([]byte(manifest.Mark), canonical...)) {
-			c.state = needsRewrite
-			return nil
-		}
+	limit := f.limitOf(live, doc)
+	isRewritable := f.isRewritable(doc, live, written, text)
+	if isRewritable && limit == nil {
+		c.state = needsRewrite
+		return nil
 	}
 	var conclusive bool
 	c.adapted, conclusive, err = f.adapt(written, live, doc.build)
+	if err == nil && limit != nil && conclusive && c.adapted.Changed {
+		c.adapted, err = f.limitAdaptation(limit, written, c.adapted, doc.build)
+		c.keepsDifference = limit.wanted != nil
+	}
 	if err != nil {
 		return err
 	}
 	switch {
-	case !c.adapted.Changed && f.holdsRecord(doc) && !live.Sensitive && record != f.record(live):
+	case isRewritable && !c.keepsDifference && !f.Proposing:
+		c.state = needsRewrite
+	case !c.adapted.Changed && f.holdsRecord(doc) && !live.Sensitive && !f.Proposing && record != f.record(live):
 		c.state = needsEdit
 	case !c.adapted.Changed:
 		c.state = upToDate
@@ -200,12 +208,28 @@ func (f Folder) compareFields(live *LiveObject, c *documentComparison) error {
 	case live.Sensitive && manifest.ValueHasVariable(written):
 		return refusal(v1alpha1.RenderDoesNotMatchLiveReason,
 			"%s holds variables, which encrypting it would replace: change it in Git", doc.FileLine)
-	case live.Sensitive:
+	case live.Sensitive, live.protection.hidesCredentials():
 		c.state = needsRewrite
 	default:
 		c.state = needsEdit
 	}
 	return nil
+}
+
+// hidesCredentials reports whether a document gets placeholders or ciphertext for its credentials, which no edit in place can give it.
+func (p protection) hidesCredentials() bool {
+	return p == withholdCredentials || p == encryptCredentials
+}
+
+// isRewritable reports whether a file is still exactly as Tideway wrote it, and can be replaced as a whole.
+// text is the file without its recovery record.
+func (f Folder) isRewritable(doc *indexedDocument, live *LiveObject, written manifest.Fields, text []byte) bool {
+	// Flux variables have to be preserved. If Flux does not apply the object, "${x}" is no variable, but just text that the object had.
+	if !doc.marked || !doc.aloneInFile || doc.build != nil || live.Object.AppliedByFlux && manifest.HasVariable(string(text)) {
+		return false
+	}
+	canonical, _ := manifest.Marshal(written)
+	return bytes.Equal(text, append([]byte(manifest.Mark), canonical...)) && !f.hasIncidental(written, live)
 }
 
 // readDocument returns a document's fields, which the caller must not modify. For a plain document it also returns the text.

@@ -78,6 +78,7 @@ func (p *planBuilder) applyEdit(editors *editors, edit *pendingEdit, scope kusto
 	if err != nil {
 		return err
 	}
+	adapted = p.limits.apply(edit.LiveObject, rendered.Fields(), adapted)
 	return editor.Change(rendered, adapted.Document, scope, edit.patchPath())
 }
 
@@ -88,7 +89,7 @@ func (p *planBuilder) editPlainDocument(files *document.EditSet, edit *pendingEd
 		return err
 	}
 	file.SetObject(o, edit.adapted.Document)
-	if p.holdsRecord(edit.doc) {
+	if p.holdsRecord(edit.doc) && !p.Proposing {
 		file.SetRecord(o, p.record(edit.LiveObject))
 	}
 	return nil

@@ -19,7 +19,7 @@ func (p *planBuilder) newEditors(repo git.Dir) *editors {
 
 // of returns the editor for an edit's build, as that renders before the changes.
 func (e *editors) of(edit *pendingEdit) (*kustomize.Editor, error) {
-	root := edit.build.Root.File
+	root := edit.build.Key
 	if editor, ok := e.byRoot[root]; ok {
 		return editor, nil
 	}

@@ -42,6 +42,7 @@ func (f *DocumentFormat) Equal(other *DocumentFormat) bool { return reflect.Deep
 
 // ignoredPaths returns the JSON pointers of the fields that are left out of an object's document.
 func (f *DocumentFormat) ignoredPaths(live *LiveObject) (pointers []string) {
+	pointers = slices.Clone(live.restartMarks)
 	for _, ignored := range f.Ignore {
 		if ignored.Matches(live.Type.GroupKind()) {
 			pointers = append(pointers, ignored.Paths...)

@@ -37,6 +37,8 @@ type LiveObject struct {
 
 	// protection is what the latest comparison with the object's document has chosen.
 	protection protection
+	// restartMarks are pointers to the timestamps of restarts that the latest comparison has chosen to keep out of the document.
+	restartMarks []string
 	// version caches the result of Folder.version for versionKey.
 	versionKey versionKey
 	version    string

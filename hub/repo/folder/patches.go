@@ -116,7 +116,7 @@ func (p *planBuilder) candidatePatches(repo git.Dir, edits []*pendingEdit) (choi
 			if err != nil {
 				return nil, err
 			}
-			wanted[edit] = adapted.Document
+			wanted[edit] = p.limits.apply(edit.LiveObject, rendered.Fields(), adapted).Document
 		}
 		// The new patch is relative to the object as it renders without Tideway's old patch.
 		if editor.UsesFile(edit.patchPath()) {

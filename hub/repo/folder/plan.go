@@ -32,6 +32,9 @@ type Folder struct {
 	// Proposing is true if the edits go into a pull request. Other changes of the same objects may then wait in other pull
 	// requests, so even the edit of one of Tideway's own documents carries only what differs from Change.Before.
 	Proposing bool
+
+	// limits holds what the edits of a plan are limited to. Plan sets it.
+	limits editLimits
 }
 
 // canWrite reports whether an object can be written at all. Its manifest must be known, and a sensitive object needs encryption keys.
@@ -45,6 +48,7 @@ type Change struct {
 	Operation spoke.WatchOperation
 	// Before is the object's state before an update that a watch has reported. It is nil if no such state is known.
 	Before *spoke.Object
+	Extent
 }
 
 // Edit is a change that a plan carries out.
@@ -83,6 +87,8 @@ type EditPlan struct {
 	ConversionRequests []ConversionRequest
 	// AlsoSynced are other objects that the edits also bring up to date, for example through a shared entry of "images".
 	AlsoSynced []manifest.Identity
+	// Diverged are the objects that still differ from their documents, in fields that their changes have not touched.
+	Diverged []manifest.Identity
 	// Retained are the objects whose documents are kept, although the objects are gone or are no longer selected.
 	Retained []manifest.Identity
 	// Skipped are the objects that differ from the folder and are not written: their rules do not mirror the operation,
@@ -131,6 +137,7 @@ type planBuilder struct {
 // Plan returns the file edits that make the folder describe the changes. Each change must be of a different object.
 // A change that cannot be made is listed in the result as refused. Plan returns an error only if the repository cannot be read.
 func Plan(f Folder, changes []Change) (EditPlan, error) {
+	f.limits = newEditLimits(changes)
 	p := planBuilder{Folder: f, accepted: map[string][]byte{}, claimed: map[string]bool{}, outsideOverlays: map[string]renderedByDocument{}}
 	// Edits of plain documents are kept apart, because they need no rendering to be verified.
 	var plain, rendered []*pendingEdit
@@ -160,6 +167,7 @@ func Plan(f Folder, changes []Change) (EditPlan, error) {
 	for _, name := range slices.Sorted(maps.Keys(p.accepted)) {
 		p.Files = append(p.Files, git.FileEdit{Path: name, Content: p.accepted[name]})
 	}
+	p.Diverged = p.limits.diverged()
 	return p.EditPlan, nil
 }
 

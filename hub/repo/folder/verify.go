@@ -172,7 +172,7 @@ func (p *planBuilder) liveMismatch(b *kustomize.Build, o *kustomize.RenderedObje
 	if err != nil {
 		return "render an object that cannot be compared with the cluster's"
 	}
-	return fieldMismatch(o.Fields(), adapted)
+	return fieldMismatch(o.Fields(), p.limits.apply(live, o.Fields(), adapted))
 }
 
 // fieldMismatch names the first field that adapting a rendered object had to change, or returns "" if it changed none.
