@@ -119,13 +119,14 @@ type configEffects struct {
 // the old pointer for an equal format. Changes of View and Routes are not covered: their effect depends on the objects.
 func compareConfigs(old, next Config) configEffects {
 	requested := old.RequestedAt != next.RequestedAt
+	switchesMode := (old.Proposals == nil) != (next.Proposals == nil)
 	return configEffects{
-		replan: old.Prune != next.Prune || old.Format != next.Format || old.GitEdits != next.GitEdits ||
+		replan: switchesMode || old.Prune != next.Prune || old.Format != next.Format || old.GitEdits != next.GitEdits ||
 			!reflect.DeepEqual(old.Placement, next.Placement),
 		resync:           requested || old.Cluster != next.Cluster || old.ApprovedPrune != next.ApprovedPrune || old.Undecided != next.Undecided,
 		flushAttribution: old.Audit != next.Audit,
 		closeWindows:     requested || old.CommitWindow != next.CommitWindow || old.MaxDelay != next.MaxDelay,
-		retryPush:        requested || next.HostReady && !old.HostReady || !next.AcceptedAt.Equal(old.AcceptedAt),
+		retryPush:        requested || switchesMode || next.HostReady && !old.HostReady || !next.AcceptedAt.Equal(old.AcceptedAt),
 	}
 }
 

@@ -15,6 +15,12 @@
 //     commit for each closed window, and one for each type in which a resync finds differences.
 //  5. Once the remote has accepted the commits, their pushPlan is recorded and the changes leave the queue.
 //
+// # Pull requests
+//
+// A target with a ProposalConfig makes no commit on its branch. In step 4 the branchWriter runs a proposalRound instead. The
+// round follows the target's pull requests on the host, plans each window in the draft of its author's request, and publishes
+// the drafts. A change leaves the queue once the request's branch has it, or at once if its actor's changes are not proposed.
+//
 // # Locking
 //
 // Each mirror has one mutex. A target is the outside of that mutex, and its methods may be called from any goroutine.

@@ -20,6 +20,10 @@ type planInput struct {
 	windows []closedWindow
 	// uncheckedRequests are the CommitRequests whose commits may be in the branch's history already.
 	uncheckedRequests []*trackedRequest
+	// retitles are the CommitRequests whose messages become the titles of open pull requests.
+	retitles []*trackedRequest
+	// isHeldBack is true if the target may not write at present. Nothing is due then.
+	isHeldBack bool
 	// lastEvent is the number of the last event in the windows.
 	lastEvent uint64
 	// plannedBefore is what commitQueue.planned was before this plan. The queue goes back to it if the host rejects the push.
@@ -66,6 +70,8 @@ type pushPlan struct {
 	windowOutcomes []folder.EditPlan
 	// requestCommits has the commit of each CommitRequest for which a commit was made, or was found in the history.
 	requestCommits map[*trackedRequest]git.ID
+	// requestLinks has the address of the pull request that has such a commit, if there is one.
+	requestLinks map[*trackedRequest]string
 
 	// findings is the resync's comparison, and resyncOutcomes is what came of writing the differences, type by type.
 	findings       folder.ResyncPlan
@@ -78,8 +84,13 @@ type pushPlan struct {
 	// migrationWaits is true if the plan has left out a resync that was due, because that resync would migrate only a part of the folder.
 	migrationWaits bool
 
-	// postponed has the objects that were left for a later push, while the worker searches for a change that the host
-	// refuses. The value is the number of the first event of the object that stays in the queue.
+	// unproposed are the changes that leave their objects different from the base, and that no pull request gets.
+	unproposed []queuedChange
+	// failure is why a pull request could not be brought up to date, or nil.
+	failure error
+
+	// postponed has the objects that were left for a later push, because of failure or while the worker searches for a change
+	// that the host refuses. The value is the number of the first event of the object that stays in the queue.
 	postponed map[manifest.Identity]uint64
 	// plannedVersions has the last version that was planned for each document. The keys have no Version.
 	// The map is filled only while the host refuses some change.
@@ -128,11 +139,20 @@ func (r *pushPlan) dropResync() {
 // settleRequests moves on the CommitRequests that the pushed plan has answered, and reports whether there were any.
 func (r *pushPlan) settleRequests() (changed bool) {
 	for _, request := range r.uncheckedRequests {
-		if commit, found := r.requestCommits[request]; found {
-			request.finish(committedOutcome(commit))
+		if _, found := r.requestCommits[request]; found {
+			request.finish(r.committedOutcome(request))
 			changed = true
 		} else if request.stage == stageUnchecked {
 			request.stage = stageWaiting
+			changed = true
+		}
+	}
+	for _, request := range r.retitles {
+		if _, found := r.requestCommits[request]; found {
+			request.finish(r.committedOutcome(request))
+			changed = true
+		} else if r.failure == nil {
+			request.finish(noWindowOutcome)
 			changed = true
 		}
 	}
@@ -153,10 +173,10 @@ func (r *pushPlan) settleRequests() (changed bool) {
 func (r *pushPlan) requestOutcome(index int) RequestOutcome {
 	window := r.windows[index]
 	planned := r.windowOutcomes[index]
-	commit, committed := r.requestCommits[window.request]
+	_, committed := r.requestCommits[window.request]
 	switch {
 	case committed:
-		return committedOutcome(commit)
+		return r.committedOutcome(window.request)
 	case slices.ContainsFunc(window.changes, func(c queuedChange) bool { return !r.includes(c) }):
 		return RequestOutcome{}
 	case len(planned.Refused) > 0:
@@ -171,6 +191,11 @@ func (r *pushPlan) requestOutcome(index int) RequestOutcome {
 	}
 }
 
-func committedOutcome(commit git.ID) RequestOutcome {
-	return RequestOutcome{Reason: v1alpha1.CommittedReason, Message: "pushed commit " + commit.String(), SHA: commit.String()}
+func (r *pushPlan) committedOutcome(request *trackedRequest) RequestOutcome {
+	commit := r.requestCommits[request].String()
+	message := "pushed commit " + commit
+	if link := r.requestLinks[request]; link != "" {
+		message = "proposed commit " + commit + " in " + link
+	}
+	return RequestOutcome{Reason: v1alpha1.CommittedReason, Message: message, SHA: commit}
 }

@@ -40,11 +40,7 @@ type commitPlanner struct {
 }
 
 func (p *commitPlanner) plan() (*pushPlan, error) {
-	p.result.plannedAt = time.Now()
-	p.result.postponed = map[manifest.Identity]uint64{}
-	p.result.plannedVersions = map[git.ChangeKey]string{}
-	p.result.requestCommits = map[*trackedRequest]git.ID{}
-
+	p.begin()
 	if err := p.findRequestCommits(); err != nil {
 		return nil, err
 	}
@@ -62,13 +58,25 @@ func (p *commitPlanner) plan() (*pushPlan, error) {
 			return nil, err
 		}
 	}
+	if p.marker.Exists() {
+		p.push.RequireBranch()
+	}
+	return p.finish()
+}
 
+func (p *commitPlanner) begin() {
+	p.result.plannedAt = time.Now()
+	p.result.postponed = map[manifest.Identity]uint64{}
+	p.result.plannedVersions = map[git.ChangeKey]string{}
+	p.result.requestCommits = map[*trackedRequest]git.ID{}
+	p.result.requestLinks = map[*trackedRequest]string{}
+}
+
+// finish completes the result.
+func (p *commitPlanner) finish() (*pushPlan, error) {
 	// The index has to be at the last commit, for its problems and for the next plan.
 	if _, err := p.currentFolder(); err != nil {
 		return nil, err
-	}
-	if p.marker.Exists() {
-		p.push.RequireBranch()
 	}
 	dir, err := p.push.Dir(p.config.Path)
 	p.result.planInput = p.planInput
@@ -84,13 +92,18 @@ func (p *commitPlanner) currentFolder() (folder.Folder, error) {
 	if err != nil {
 		return folder.Folder{}, err
 	}
+	return p.folderAt(repo)
+}
+
+// folderAt moves the index to a root directory, and returns the folder there.
+func (p *commitPlanner) folderAt(repo git.Dir) (folder.Folder, error) {
 	if _, err := p.index.Update(repo); err != nil {
 		return folder.Folder{}, err
 	}
 	return folder.Folder{
 		Repo: repo, Index: p.index, Live: p.live,
 		Format: p.config.Format, Placement: p.config.Placement, Prune: p.config.Prune, KeepsRecords: p.keepsRecords,
-		Appliers: p.appliers,
+		Appliers: p.appliers, Proposing: p.config.Proposals != nil,
 	}, nil
 }
 
@@ -150,19 +163,7 @@ func (p *commitPlanner) planWindow(window closedWindow) error {
 		return nil
 	}
 
-	planned := plannedCommit{origin: commitmsg.OriginEvent}
-	switch {
-	case window.coalesced:
-		planned.origin = commitmsg.OriginCoalesced
-	case window.listed:
-		planned.origin = commitmsg.OriginSnapshot
-	case window.sampled:
-		planned.origin = commitmsg.OriginSampled
-	}
-	for _, c := range window.changes {
-		planned.changesSeen = append(planned.changesSeen, c.firstSeen)
-	}
-	if err := p.commit(planned, outcome, describeWindow(&p.config, window, outcome.Edits)); err != nil {
+	if err := p.commit(window.plannedCommit(), outcome, describeWindow(&p.config, window, outcome.Edits)); err != nil {
 		return err
 	}
 	if window.request != nil {

@@ -10,6 +10,23 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 )
 
+// plannedCommit returns what the metrics need to know of the window's commit.
+func (w closedWindow) plannedCommit() plannedCommit {
+	planned := plannedCommit{origin: commitmsg.OriginEvent}
+	switch {
+	case w.coalesced:
+		planned.origin = commitmsg.OriginCoalesced
+	case w.listed:
+		planned.origin = commitmsg.OriginSnapshot
+	case w.sampled:
+		planned.origin = commitmsg.OriginSampled
+	}
+	for _, c := range w.changes {
+		planned.changesSeen = append(planned.changesSeen, c.firstSeen)
+	}
+	return planned
+}
+
 // commit adds a commit with the outcome's files to the pending push. The commit also writes the folder's SOPS configuration
 // and its marker, where those are needed.
 func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, description commitDescription) error {
@@ -45,6 +62,7 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, d
 	}
 
 	marker, writeMarker := p.nextMarker()
+	writeMarker = writeMarker && p.mayWriteMarker(planned.origin)
 	if writeMarker {
 		commit.Edits = append(commit.Edits, marker.Edit(p.config.Path))
 		p.usedApproval = ""
@@ -65,6 +83,19 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, d
 	}
 	p.marker, err = folder.ReadMarker(dir)
 	return err
+}
+
+// mayWriteMarker reports whether a commit may have the marker in it. The pull request for a hotfix has nothing but that fix,
+// and an adopted folder never gets a marker through a pull request.
+func (p *commitPlanner) mayWriteMarker(origin commitmsg.Origin) bool {
+	switch {
+	case p.config.Proposals == nil:
+		return true
+	case p.marker.Exists():
+		return origin == commitmsg.OriginSnapshot
+	default:
+		return p.keepsRecords
+	}
 }
 
 // nextMarker returns the folder's marker as the next commit leaves it, and whether that commit has to write it.

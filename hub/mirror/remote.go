@@ -101,10 +101,30 @@ func (r *remoteState) recordPush(result *pushPlan, listedSince, now time.Time) {
 		}
 		r.recordOutcome(result.windowOutcomes[i])
 	}
-	if len(result.commits) > 0 {
+	r.recordUnproposed(result)
+	// A proposed commit is not on the target's branch.
+	if len(result.commits) > 0 && result.config.Proposals == nil {
 		r.lastCommit = result.commits[len(result.commits)-1].id
 		r.lastPush = now
 		r.lastDelay = now.Sub(oldest)
+	}
+}
+
+// recordUnproposed counts an object as diverged if the latest of its changes in a plan was not proposed, and is not on the base.
+func (r *remoteState) recordUnproposed(result *pushPlan) {
+	if len(result.unproposed) == 0 {
+		return
+	}
+	latest := map[manifest.Identity]uint64{}
+	for _, window := range result.windows {
+		for _, c := range window.changes {
+			latest[c.Identity()] = c.lastEvent
+		}
+	}
+	for _, c := range result.unproposed {
+		if latest[c.Identity()] == c.lastEvent {
+			r.diverged.Insert(c.Identity())
+		}
 	}
 }
 

@@ -61,6 +61,8 @@ const (
 	stageWaiting
 	// stageWindowClosed is for a request whose window waits to be pushed.
 	stageWindowClosed
+	// stageRetitling is for a request without a window, whose message is to become the title of an open pull request.
+	stageRetitling
 	stageFinished
 )
 
@@ -173,11 +175,13 @@ func decideRequest(r *trackedRequest, open []*commitWindow, oldestUnattributed, 
 			Message: "nothing was committed: the pending changes are not known to be the requester's",
 		}}
 	default:
-		return requestStep{outcome: RequestOutcome{
-			Reason:  v1alpha1.NoWindowInGraceReason,
-			Message: "nothing was committed: no change was pending, or its window had closed already",
-		}}
+		return requestStep{outcome: noWindowOutcome}
 	}
+}
+
+var noWindowOutcome = RequestOutcome{
+	Reason:  v1alpha1.NoWindowInGraceReason,
+	Message: "nothing was committed: no change was pending, or its window had closed already",
 }
 
 // requestList holds the CommitRequests of one target, until their reconciler has stored their outcomes.
@@ -234,10 +238,10 @@ func (l *requestList) assign(w *commitWindow) bool {
 	return true
 }
 
-// unchecked returns the requests for which the worker has to search the branch's history.
-func (l *requestList) unchecked() (requests []*trackedRequest) {
+// inStage returns the requests that are in a stage.
+func (l *requestList) inStage(stage requestStage) (requests []*trackedRequest) {
 	for _, r := range l.ordered {
-		if r.stage == stageUnchecked {
+		if r.stage == stage {
 			requests = append(requests, r)
 		}
 	}

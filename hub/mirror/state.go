@@ -31,6 +31,7 @@ type targetState struct {
 	goneTypes    goneTypes
 	appliers     applierLookup
 	remote       remoteState
+	proposals    proposalReport
 
 	timers  targetTimers
 	metrics *metrics
@@ -61,6 +62,7 @@ func newTargetState(config Config, m *metrics, epoch func() Epoch, notify func()
 		windows:     newLockedTimer(mu, func() { s.closeDueWindows(time.Now()) }),
 		resync:      newLockedTimer(mu, s.releaseResync),
 		retry:       newLockedTimer(mu, s.requestResync),
+		proposals:   newLockedTimer(mu, s.wakeWorker),
 		status:      newLockedTimer(mu, notify),
 		appliers:    newLockedTimer(mu, func() { s.noteCredential(time.Now()) }),
 		samples:     newLockedTimer(mu, func() { s.queueDueSamples(time.Now()) }),
@@ -107,6 +109,9 @@ func (s *targetState) reconfigure(config Config, register func() *git.Registrati
 	}
 	if effects.resync {
 		s.requestResync()
+	}
+	if config.Proposals == nil {
+		s.proposals = proposalReport{}
 	}
 	if effects.flushAttribution {
 		s.releaseAttributed(attributeAll, now)

@@ -86,6 +86,10 @@ func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, n
 func (s *targetState) acceptEvent(w *typeWatch, event folder.Change, previous *folder.LiveObject, now time.Time) {
 	c := newQueuedChange(event, previous, w.arrivalOf(event.Identity(), now, s.lastAnswer(now)))
 	w.noteDelivered(c)
+	if s.config.Proposals != nil && s.config.Proposals.Hold != nil && wantsHold(c) {
+		// Flux may revert the change at any moment.
+		s.notify()
+	}
 	listed, followsList := w.listedStateBefore(c, previous)
 	if s.config.Audit == nil {
 		if followsList {

@@ -18,13 +18,15 @@ func (s *targetState) copyDue() planInput {
 		allFilesAccounted: s.remote.allFilesAccounted && !s.resync.outstanding(),
 	}
 	if s.config.Paused || s.configExpired() || s.appliers.blocksPlans() {
+		input.isHeldBack = true
 		return input
 	}
 	input.appliers = s.knownAppliers()
 	input.gaps = s.config.Gaps.uncommitted(time.Now())
 	input.plannedBefore = s.queue.planned
 	input.windows, input.lastEvent = s.queue.takeDue()
-	input.uncheckedRequests = s.requests.unchecked()
+	input.uncheckedRequests = s.requests.inStage(stageUnchecked)
+	input.retitles = s.requests.inStage(stageRetitling)
 	if s.resync.due() && s.config.Cluster != nil {
 		input.resync = s.copyInventory()
 	}
@@ -91,6 +93,8 @@ func (s *targetState) recordPush(result *pushPlan, now time.Time) {
 	}
 
 	switch {
+	case len(result.postponed) > 0 && result.failure != nil:
+		// The timer for proposals brings the next attempt.
 	case len(result.postponed) > 0:
 		s.wakeWorker()
 	case result.resync != nil:
@@ -102,6 +106,11 @@ func (s *targetState) recordPush(result *pushPlan, now time.Time) {
 	case s.remote.pendingPrune.Token != "" && len(result.windows) > 0:
 		// A window may have brought back an object whose delete is held, so the held deletes are counted again.
 		s.requestResync()
+	}
+	if result.needsResync && result.config.Proposals != nil && (result.resync != nil || len(result.postponed) > 0) {
+		// A pull request may have ended after the resync had counted on it.
+		s.resync.request()
+		s.timers.resync.start(resyncDelay)
 	}
 	if statusChanged || requestsChanged {
 		s.notify()

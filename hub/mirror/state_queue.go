@@ -139,6 +139,9 @@ func (s *targetState) serveRequests(now time.Time) {
 		switch step := decideRequest(r, s.queue.open, s.unattributed.oldest(), now); {
 		case step.window != nil:
 			s.closeWindow(step.window)
+		case step.outcome.Finished() && s.canRetitle(r):
+			r.stage = stageRetitling
+			s.wakeWorker()
 		case step.outcome.Finished():
 			r.finish(step.outcome)
 			s.notify()

@@ -96,6 +96,11 @@ type StreamStatus struct {
 
 func (s *targetState) status() Status {
 	remote := &s.remote
+	// An open pull request accounts for its objects.
+	diverged := remote.diverged
+	if len(s.proposals.inOpenRequest) > 0 {
+		diverged = diverged.Difference(s.proposals.inOpenRequest)
+	}
 	status := Status{
 		Contacted:       remote.contacted,
 		Failure:         remote.failure,
@@ -105,8 +110,8 @@ func (s *targetState) status() Status {
 		PendingSince:    s.oldestPending(),
 		Retained:        len(remote.retained),
 		Skipped:         len(remote.skipped),
-		Diverged:        len(remote.diverged),
-		DivergedObjects: printIdentities(firstIdentities(maps.Keys(remote.diverged))),
+		Diverged:        len(diverged),
+		DivergedObjects: printIdentities(firstIdentities(maps.Keys(diverged))),
 		Withheld:        len(remote.withheld),
 		WithheldObjects: printIdentities(firstIdentities(maps.Keys(remote.withheld))),
 		ExposedObjects:  printIdentities(firstIdentities(maps.Keys(remote.exposed))),
@@ -114,6 +119,7 @@ func (s *targetState) status() Status {
 		Problems:        remote.problems,
 		PendingPrune:    remote.pendingPrune,
 		WasHeld:         remote.wasHeld,
+		Proposals:       s.proposalStatus(),
 		Streams:         make(map[schema.GroupResource]StreamStatus, len(s.watches.byRequest)),
 	}
 	if s.resync.listedObjects > 0 {

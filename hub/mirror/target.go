@@ -123,6 +123,11 @@ func (t *target) liveItems(kind schema.GroupKind, name string) []*folder.LiveObj
 func (t *target) recordPush(result *pushPlan) {
 	s := t.lock()
 	defer t.unlock()
+	t.recordPushLocked(s, result)
+}
+
+// recordPushLocked is recordPush for a caller that holds the mutex.
+func (t *target) recordPushLocked(s *targetState, result *pushPlan) {
 	// runConversions runs for exactly as long as any conversion is pending.
 	wasRunning := s.conversions.len() > 0
 	s.recordPush(result, time.Now())

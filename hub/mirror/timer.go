@@ -15,6 +15,8 @@ type targetTimers struct {
 	resync lockedTimer
 	// retry requests a resync, in order to try refused or failed changes again.
 	retry lockedTimer
+	// proposals wakes the worker, in order to follow the pull requests or to repeat a round of them that has failed.
+	proposals lockedTimer
 	// status publishes the counts that events have changed.
 	status lockedTimer
 	// samples fires when the sample of a noisy object is due.
@@ -28,6 +30,7 @@ func (t *targetTimers) stopAll() {
 	t.windows.stop()
 	t.resync.stop()
 	t.retry.stop()
+	t.proposals.stop()
 	t.status.stop()
 	t.samples.stop()
 	t.appliers.stop()

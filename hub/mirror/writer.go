@@ -28,6 +28,8 @@ type branchWriter struct {
 	unconfirmed *pushPlan
 	// superseded has the earlier plans that were never confirmed, newest first. A slow host may still accept one of them.
 	superseded []*pushPlan
+	// proposer is nil unless the latest plan has proposed its changes. No plan is unconfirmed then.
+	proposer *proposer
 }
 
 func newBranchWriter(t *target, path string) *branchWriter {
@@ -47,6 +49,7 @@ func (w *branchWriter) Plan(push *git.PendingPush) error {
 		w.edits = gitEditTracker{}
 		w.unconfirmed = nil
 		w.superseded = nil
+		w.proposer = nil
 
 		s := w.target.lock()
 		defer w.target.unlock()
@@ -99,6 +102,12 @@ func (w *branchWriter) plan(push *git.PendingPush) error {
 		return err
 	}
 	w.index.Checkpoint()
+	if p.config.Proposals != nil {
+		w.propose(&p)
+		push.NameInputs(w.path, w.index.OutsideInputs())
+		return nil
+	}
+	w.proposer = nil
 	w.refusals.resetOnRequest(p.config.RequestedAt)
 	p.refusals = w.refusals.byChange
 	w.unconfirmed, err = p.plan()
@@ -109,7 +118,7 @@ func (w *branchWriter) plan(push *git.PendingPush) error {
 // findGapBeforeTarget records a gap if a new GitTarget continues a folder, as it does on a hub that replaces a lost hub.
 // No status says since when the cluster has not been seen, so the gap starts at the folder's last commit.
 func (w *branchWriter) findGapBeforeTarget(push *git.PendingPush, marker folder.Marker, config *Config) error {
-	if !w.pushedTree.IsZero() || !marker.Exists() || config.HasPushed || len(config.Gaps.Gaps()) > 0 {
+	if config.Proposals != nil || !w.pushedTree.IsZero() || !marker.Exists() || config.HasPushed || len(config.Gaps.Gaps()) > 0 {
 		return nil
 	}
 	// If the history at hand does not reach that commit, the gap starts at the oldest commit that it does reach.
@@ -191,6 +200,9 @@ func findLandedPlan(plans []*pushPlan, onBranch func(commit git.ID) bool, tree, 
 // Pushed implements git.Writer.
 func (w *branchWriter) Pushed(ids git.CommitIDs) {
 	result := w.unconfirmed
+	if result == nil {
+		return
+	}
 	result.useSentIDs(ids)
 	w.pushedTree = result.folderTree
 	w.edits.lastCommit = result.head
@@ -239,7 +251,7 @@ func pushProblem(err error) *problem.Problem {
 		return &problem.Problem{Reason: v1alpha1.BranchProtectedReason, Message: err.Error()}
 	case folder.IsUnusable(err):
 		return problem.New(v1alpha1.UnsupportedContentReason, "%v, or choose another path", err)
-	case problem.From(err, "").Reason == v1alpha1.FolderOfAnotherClusterReason:
+	case problem.From(err, "").Reason == v1alpha1.FolderOfAnotherClusterReason, errors.As(err, new(apiError)):
 		return problem.From(err, "")
 	default:
 		return &problem.Problem{Reason: v1alpha1.PushFailedReason, Message: err.Error()}

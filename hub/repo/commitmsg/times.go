@@ -48,7 +48,8 @@ func (c ChangeTime) String() string {
 	if c.Object.Namespace != "" {
 		name = url.PathEscape(c.Object.Namespace) + "/" + name
 	}
-	return when + " " + url.PathEscape(c.Object.GroupKind.String()) + " " + name
+	// A Git host would take a name that starts with "@" for a mention.
+	return when + " " + url.PathEscape(c.Object.GroupKind.String()) + " " + strings.ReplaceAll(name, "@", "%40")
 }
 
 func parseChangeTime(value string) (ChangeTime, bool) {

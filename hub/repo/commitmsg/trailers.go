@@ -48,6 +48,10 @@ type Trailers struct {
 	Gaps []Gap
 	// Changes has the time of each change that was not made at the commit's author date.
 	Changes []ChangeTime
+	// The other fields are set in the commits of a pull request. Path is the target's folder, which may have no marker.
+	Path     string
+	Branch   BranchPosition
+	Proposes []ProposedChange
 }
 
 // forgedLine matches the start of a line that the text of a message must not have: a trailer of Tideway's,
@@ -93,12 +97,22 @@ func (t Trailers) Compose(text string) string {
 		// The text is escaped already, and must not be shortened.
 		fmt.Fprintf(&message, "Tideway-Change: %s\n", change)
 	}
+	add(pathTrailer, t.Path)
+	if t.Branch.Name != "" {
+		add(branchTrailer, t.Branch.String())
+	}
+	for _, change := range t.Proposes {
+		fmt.Fprintf(&message, "%s: %s\n", proposesTrailer, change)
+	}
 	return message.String()
 }
 
 const (
 	requestTrailer   = "Tideway-Commit-Request"
 	committedTrailer = "Tideway-Committed"
+	pathTrailer      = "Tideway-Path"
+	branchTrailer    = "Tideway-Branch"
+	proposesTrailer  = "Tideway-Proposes"
 )
 
 // IsOriginal reports whether a commit with this message and this committer date is one that a hub has made, and no copy of one.
@@ -171,6 +185,14 @@ func Split(message string) (text string, t Trailers) {
 		case "Tideway-Gap":
 			if gap, ok := parseGap(value); ok {
 				t.Gaps = append(t.Gaps, gap)
+			}
+		case pathTrailer:
+			t.Path = value
+		case branchTrailer:
+			t.Branch = parseBranchPosition(value)
+		case proposesTrailer:
+			if change, ok := parseProposedChange(value); ok {
+				t.Proposes = append(t.Proposes, change)
 			}
 		case "Tideway-Change":
 			if change, ok := parseChangeTime(value); ok {

@@ -124,7 +124,8 @@ func (a *pushAttempt) bisect(ctx context.Context, session *pushSession, refusal 
 	result := a.group.bisection.refused(a.changes(), refusal.output, func() bool { return session.refusesEmptyPush(ctx) })
 	if result.protected {
 		refusal.Protected = true
-		refusal.Message += "; it takes no push to this branch: let these credentials push there, or mirror to another branch"
+		refusal.Message += "; it takes no push to this branch: set spec.pullRequests on the GitTarget to propose the changes, " +
+			"let these credentials push there, or mirror to another branch"
 		return pushFailed, &refusal
 	}
 	a.count("failure")

@@ -28,6 +28,11 @@
 // All groups of a branch share the worker's clone. Step 1 uses the group's own credentials, so a writer only ever
 // plans on a commit that the host has shown to those credentials.
 //
+// # Side branches
+//
+// A writer that proposes its changes adds no commit to the worker's branch. During its plan, it uses SideBranches to start
+// branches from the tip, to merge later tips into them, and to remove them. Those branches too are only added to.
+//
 // # Reading
 //
 // Readers do not go through a worker. They get a Log, either a part at a time from a host through a HistoryFetcher, or

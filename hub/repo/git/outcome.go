@@ -5,6 +5,8 @@ import "errors"
 // maxTries is how often one push attempt starts from the tip of the branch before the credential group backs off.
 const maxTries = 5
 
+var errNotLeader = errors.New("this replica has not renewed its lease, so it does not push")
+
 // pushOutcome says how one try of a push attempt has ended.
 type pushOutcome int
 
@@ -74,7 +76,7 @@ func (r tryResult) failure() error {
 	case lostRace:
 		return errors.New("another writer keeps pushing to the branch first")
 	case notLeader:
-		return errors.New("this replica has not renewed its lease, so it does not push")
+		return errNotLeader
 	default:
 		return r.err
 	}

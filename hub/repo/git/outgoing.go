@@ -3,6 +3,7 @@ package git
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -62,7 +63,7 @@ func (o *outgoingPush) add(planned *PendingPush) (CommitIDs, error) {
 		}
 		draft.Committed = time.Now()
 		draft.Message = commitmsg.Redate(draft.Message, draft.Committed)
-		commit, err := draft.encode(root, o.head.commit, o.signer)
+		commit, err := draft.encode(root, o.signer, o.head.commit)
 		if err != nil {
 			return nil, err
 		}
@@ -109,15 +110,13 @@ func (o *outgoingPush) storeIn(store *objectStore) {
 // emptyTreeObject is the tree of a commit without files. emptyTree cannot serve for that, because it has the zero ID.
 var emptyTreeObject = newObject(plumbing.TreeObject, nil)
 
-// encode returns the commit object, with an SSH signature unless signer is nil. parent is zero for a root commit.
-func (c Commit) encode(root *tree, parent ID, signer ssh.Signer) (rawObject, error) {
+// encode returns the commit object, with an SSH signature unless signer is nil. A zero parent stands for none.
+func (c Commit) encode(root *tree, signer ssh.Signer, parents ...ID) (rawObject, error) {
 	commit := &gitobject.Commit{TreeHash: root.id, Author: c.Author.at(c.Seen), Committer: c.Committer.at(c.Committed), Message: c.Message}
 	if root.id.IsZero() {
 		commit.TreeHash = emptyTreeObject.id
 	}
-	if !parent.IsZero() {
-		commit.ParentHashes = []ID{parent}
-	}
+	commit.ParentHashes = slices.DeleteFunc(parents, ID.IsZero)
 	data, err := signAndEncode(commit, signer)
 	if err != nil {
 		return rawObject{}, fmt.Errorf("encode a commit: %w", err)

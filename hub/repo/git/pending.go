@@ -78,6 +78,7 @@ type PendingPush struct {
 
 	// planner is the registration whose writer is adding commits. It is nil if the commits are never sent.
 	planner *Registration
+	sides   SideBranches
 	// changes holds what Include has let into the push.
 	changes []offeredChange
 	// trial holds the only changes that a bisection allows in this push. It is empty if no bisection is under way.
@@ -219,7 +220,7 @@ func (p *PendingPush) Commit(c Commit) (ID, error) {
 	}
 	c.Edits = nil
 	c.Committed = cmp.Or(c.Committed, time.Now())
-	commit, err := c.encode(root, p.head.commit, nil)
+	commit, err := c.encode(root, nil, p.head.commit)
 	if err != nil {
 		return ID{}, err
 	}

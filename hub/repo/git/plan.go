@@ -19,6 +19,9 @@ var errPlansOutdated = errors.New("other commits keep changing the folder, or fi
 type planBase struct {
 	*revision
 	clone *clone
+	// ctx ends with the credential group, and access has the group's credentials.
+	ctx    context.Context
+	access RepoAccess
 	// trial holds the only changes that a bisection allows. It is empty if no bisection is under way.
 	trial sets.Set[ChangeKey]
 	// deepen fetches history into the revision's store.
@@ -31,7 +34,7 @@ func newPlanBase(ctx context.Context, c *clone, access RepoAccess, r *revision, 
 	for _, depth := range historyDepths {
 		fetches[depth] = sync.OnceValue(func() error { return c.deepen(ctx, access, r, depth) })
 	}
-	return &planBase{revision: r, clone: c, trial: trial, deepen: func(depth int) error { return fetches[depth]() }}
+	return &planBase{revision: r, clone: c, ctx: ctx, access: access, trial: trial, deepen: func(depth int) error { return fetches[depth]() }}
 }
 
 // writerPlan is one call of a writer's Plan, and its result. The worker's mutex guards the fields that change.
@@ -55,6 +58,7 @@ type writerPlan struct {
 func (p *writerPlan) run(unanswered unansweredPushes) (*PendingPush, error) {
 	pending := newPendingPush(p.base.store, p.base.base)
 	pending.planner = p.registration
+	pending.sides = SideBranches{plan: p, base: pending}
 	pending.trial = p.base.trial
 	pending.history.deepen = p.base.deepen
 	if err := unanswered.resolve(pending, p.base.clone.wasTip); err != nil {

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -126,41 +127,50 @@ func (s *pushSession) refusesEmptyPush(ctx context.Context) bool {
 	return probe.listedTip == s.revision.tip && AsHostError(probe.send(ctx, newOutgoingPush(s.revision, nil))).Rejected
 }
 
-// send sends the ref update and the pack. It returns nil only if the host reports "ok" for the branch.
+// send sends the commits. It returns nil only if the host reports "ok" for the branch.
 func (s *pushSession) send(ctx context.Context, outgoing *outgoingPush) error {
-	request := packp.NewReferenceUpdateRequestFromCapabilities(s.capabilities)
 	// Old must be the tip that the commits were built on, never the tip that the host has just listed. The host then
 	// refuses the push if someone else's commit came in between, instead of dropping that commit.
-	request.Commands = []*packp.Command{{Name: s.clone.branch, Old: outgoing.onto.tip, New: outgoing.head.commit}}
-	request.Packfile = io.NopCloser(newPackStream(outgoing.objects...))
+	command := &packp.Command{Name: s.clone.branch, Old: outgoing.onto.tip, New: outgoing.head.commit}
+	answered, err := sendUpdate(ctx, s.session, s.capabilities, command, outgoing.objects)
+	s.unanswered = !answered
+	return err
+}
+
+// sendUpdate sends a ref update and, unless that deletes the ref, a pack of objects. It returns nil only if the host reports
+// "ok" for the ref. answered is false if the host has sent no report at all.
+func sendUpdate(
+	ctx context.Context, session transport.ReceivePackSession, offered *capability.List, command *packp.Command, objects []*objectSet,
+) (answered bool, _ error) {
+	request := packp.NewReferenceUpdateRequestFromCapabilities(offered)
+	request.Commands = []*packp.Command{command}
+	if command.Action() != packp.Delete {
+		request.Packfile = io.NopCloser(newPackStream(objects...))
+	}
 	var output hostOutput
-	if s.capabilities.Supports(capability.Sideband64k) {
+	if offered.Supports(capability.Sideband64k) {
 		if err := request.Capabilities.Set(capability.Sideband64k); err != nil {
-			return err
+			return false, err
 		}
 		request.Progress = &output
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	report, err := s.session.ReceivePack(ctx, request)
-	s.unanswered = report == nil
-	if s.unanswered {
-		if err == nil {
-			err = errNoReport
-		}
-		return err
+	report, err := session.ReceivePack(ctx, request)
+	if report == nil {
+		return false, cmp.Or(err, errNoReport)
 	}
-	i := slices.IndexFunc(report.CommandStatuses, func(status *packp.CommandStatus) bool { return status.ReferenceName == s.clone.branch })
+	i := slices.IndexFunc(report.CommandStatuses, func(status *packp.CommandStatus) bool { return status.ReferenceName == command.Name })
 	switch {
 	case report.UnpackStatus != "ok":
-		return rejectionError(report.UnpackStatus, output)
+		return true, rejectionError(report.UnpackStatus, output)
 	case i < 0:
-		return errNoReport
+		return true, errNoReport
 	case report.CommandStatuses[i].Error() != nil:
-		return rejectionError(report.CommandStatuses[i].Status, output)
+		return true, rejectionError(report.CommandStatuses[i].Status, output)
 	default:
-		return nil
+		return true, nil
 	}
 }
 

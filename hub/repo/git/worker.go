@@ -64,6 +64,12 @@ func (w *worker) unregister(registration *Registration) (wasLast bool) {
 	return len(w.groups) == 0
 }
 
+func (w *worker) isDraining() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.draining
+}
+
 // drain tells the groups to push what their woken writers have and then to stop. Each channel is closed once its group has stopped.
 func (w *worker) drain() (done []<-chan struct{}) {
 	w.mu.Lock()

@@ -1,0 +1,130 @@
+package proposal
+
+import (
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"tideway.dev/tideway/hub/repo/git"
+)
+
+// hunk replaces the lines from start up to end of a file. It is an insertion if the two are equal.
+type hunk struct {
+	start, end int
+	text       string
+	// isLineEdit is true if one line takes the place of one line.
+	isLineEdit bool
+}
+
+// hunksOf returns the hunks that turn before into after, in order. A hunk with as many new lines as old ones is split by lines.
+func hunksOf(before, after []byte) (hunks []hunk) {
+	offsets := []int{0}
+	for line := range strings.Lines(string(before)) {
+		offsets = append(offsets, offsets[len(offsets)-1]+len(line))
+	}
+	var joined []hunk
+	for _, edit := range udiff.Lines(string(before), string(after)) {
+		h := hunk{start: sort.SearchInts(offsets, edit.Start), end: sort.SearchInts(offsets, edit.End), text: edit.New}
+		if last := len(joined) - 1; last >= 0 && joined[last].end == h.start {
+			joined[last].end = h.end
+			joined[last].text += h.text
+		} else {
+			joined = append(joined, h)
+		}
+	}
+	for _, h := range joined {
+		lines := slices.Collect(strings.Lines(h.text))
+		if len(lines) != h.end-h.start {
+			hunks = append(hunks, h)
+			continue
+		}
+		for i, line := range lines {
+			hunks = append(hunks, hunk{start: h.start + i, end: h.start + i + 1, text: line, isLineEdit: true})
+		}
+	}
+	return hunks
+}
+
+// overlaps reports whether two hunks change the same line, or insert at the same place.
+func (h hunk) overlaps(other hunk) bool {
+	return h.start < other.end && other.start < h.end || h.start == other.start && h.end == other.end
+}
+
+// clashesWith reports whether two different hunks cannot both be applied. As in Git, hunks that touch clash, since one may
+// remove the block that the other adds to. That cannot happen if one of them only edits a line.
+func (h hunk) clashesWith(other hunk) bool {
+	if h.start == h.end && other.start == other.end && h.start == other.start {
+		return !areSiblings(h.text, other.text)
+	}
+	touches := h.start == other.end || other.start == h.end
+	return h.overlaps(other) || touches && !h.isLineEdit && !other.isLineEdit
+}
+
+// areSiblings reports whether two pieces of YAML are different keys of one map, or different items of one list.
+func areSiblings(a, b string) bool {
+	head := func(text string) (indent int, isItem bool, key string) {
+		line, _, _ := strings.Cut(text, "\n")
+		key = strings.TrimLeft(line, " ")
+		indent, isItem = len(line)-len(key), strings.HasPrefix(key, "- ")
+		if !isItem {
+			key, _, _ = strings.Cut(key, ":")
+		}
+		return indent, isItem, key
+	}
+	indentA, isItemA, keyA := head(a)
+	indentB, isItemB, keyB := head(b)
+	return indentA == indentB && isItemA == isItemB && keyA != keyB && strings.HasSuffix(a, "\n") && strings.HasSuffix(b, "\n")
+}
+
+// MergeFile implements git.FileMerger line by line. Unlike Git, it merges edits of neighbouring lines, and two entries that are
+// added at the same place. If both branches have edited the same line, the result has the side branch's.
+func MergeFile(ancestor, base, side []byte) ([]byte, git.MergeResult) {
+	if ancestor == nil || base == nil || side == nil {
+		return nil, git.NotMerged
+	}
+	own := hunksOf(ancestor, side)
+	result := git.MergedCleanly
+	var taken []hunk
+	for _, theirs := range hunksOf(ancestor, base) {
+		near := hunksNear(own, theirs)
+		clash := slices.IndexFunc(near, theirs.clashesWith)
+		switch {
+		case slices.Contains(near, theirs):
+		case clash < 0:
+			taken = append(taken, theirs)
+		case theirs.isLineEdit && near[clash].isLineEdit:
+			result = git.MergedWithConflicts
+		default:
+			return nil, git.NotMerged
+		}
+	}
+	taken = append(taken, own...)
+	sort.SliceStable(taken, func(i, j int) bool {
+		return taken[i].start < taken[j].start || taken[i].start == taken[j].start && taken[i].end < taken[j].end
+	})
+
+	lines := slices.Collect(strings.Lines(string(ancestor)))
+	merged := []byte{}
+	next := 0
+	for _, h := range taken {
+		merged = append(merged, strings.Join(lines[next:h.start], "")+h.text...)
+		next = h.end
+	}
+	return append(merged, strings.Join(lines[next:], "")...), result
+}
+
+// hunksNear returns those of some sorted hunks that overlap or touch h.
+func hunksNear(sorted []hunk, h hunk) []hunk {
+	from := sort.Search(len(sorted), func(i int) bool { return sorted[i].end >= h.start })
+	to := sort.Search(len(sorted), func(i int) bool { return sorted[i].start > h.end })
+	return sorted[from:to]
+}
+
+// AltersProposal reports whether editing a pull request's version of a file changes any of the lines in which that version
+// differs from the base's. A content is nil where the file does not exist.
+func AltersProposal(proposed, base, edited []byte) bool {
+	own := hunksOf(proposed, base)
+	return slices.ContainsFunc(hunksOf(proposed, edited), func(h hunk) bool { return slices.ContainsFunc(hunksNear(own, h), h.overlaps) })
+}
