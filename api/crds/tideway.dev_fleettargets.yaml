@@ -980,6 +980,11 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              openPullRequests:
+                description: OpenPullRequests is the number of open pull requests
+                  that the targets list.
+                format: int32
+                type: integer
               readyClusters:
                 default: 0
                 description: ReadyClusters is the number of selected clusters whose

@@ -49,6 +49,10 @@ const (
 	PushedCondition = "Pushed"
 	// PruneHeldCondition is present, and true, while inferred deletes wait for approval.
 	PruneHeldCondition = "PruneHeld"
+	// PullRequestDegradedCondition is present, and true, while the latest pull request lacks a label or a reviewer of the spec.
+	PullRequestDegradedCondition = "PullRequestDegraded"
+	// HoldFailingCondition is present, and true, while the hub cannot place a hold on an object, or cannot remove one.
+	HoldFailingCondition = "HoldFailing"
 	// CompleteCondition says that everything selected is in Git.
 	CompleteCondition = "Complete"
 
@@ -125,6 +129,11 @@ const (
 	InvalidConfigReason            = "InvalidConfig"
 	BranchProtectedReason          = "BranchProtected"
 	PullRequestsOpenReason         = "PullRequestsOpen"
+	PullRequestClosedReason        = "PullRequestClosed"
+	RejectedByHostReason           = "RejectedByHost"
+	HoldNotAllowedReason           = "HoldNotAllowed"
+	HoldForbiddenReason            = "HoldForbidden"
+	HoldFailedReason               = "HoldFailed"
 	PullRequestFailedReason        = "PullRequestFailed"
 	InvalidHostReason              = "InvalidHost"
 	PushFailedReason               = "PushFailed"
@@ -265,3 +274,10 @@ const KeyGeneratedReason = "KeyGenerated"
 
 // CredentialsExposedReason is the reason of the warning Event that names the objects whose credentials have to be rotated.
 const CredentialsExposedReason = "CredentialsExposed"
+
+// Reasons of the Events about a GitTarget's pull requests and holds.
+const (
+	PullRequestOpenedReason = "PullRequestOpened"
+	ChangeRevertedReason    = "ChangeReverted"
+	HoldAbandonedReason     = "HoldAbandoned"
+)

@@ -138,6 +138,10 @@ type FleetTargetStatus struct {
 	// +optional
 	Objects int32 `json:"objects"`
 
+	// OpenPullRequests is the number of open pull requests that the targets list.
+	// +optional
+	OpenPullRequests int32 `json:"openPullRequests,omitempty"`
+
 	// Incomplete lists the first 20 clusters that are not Ready or not Complete, with the cause.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic

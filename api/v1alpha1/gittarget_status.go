@@ -102,6 +102,13 @@ type GitTargetStatus struct {
 	// +optional
 	PullRequests []PullRequestStatus `json:"pullRequests,omitempty"`
 
+	// Holds lists the objects that the hub keeps Flux from reverting. An object is listed before its hold is placed, and
+	// until the hold is removed.
+	// +kubebuilder:validation:MaxItems=200
+	// +listType=atomic
+	// +optional
+	Holds []Hold `json:"holds,omitempty"`
+
 	// Streams counts the watched types.
 	// +optional
 	Streams *StreamsStatus `json:"streams,omitempty"`

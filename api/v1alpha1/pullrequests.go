@@ -101,3 +101,13 @@ type PullRequestStatus struct {
 	// +optional
 	Conflicting bool `json:"conflicting,omitempty"`
 }
+
+// OpenPullRequests returns the open ones among the listed pull requests.
+func (s *GitTargetStatus) OpenPullRequests() (open []PullRequestStatus) {
+	for _, request := range s.PullRequests {
+		if request.State == PullRequestOpen {
+			open = append(open, request)
+		}
+	}
+	return open
+}

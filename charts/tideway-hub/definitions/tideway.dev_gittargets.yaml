@@ -662,6 +662,34 @@ spec:
                 - documents
                 - objects
                 type: object
+              holds:
+                description: |-
+                  Holds lists the objects that the hub keeps Flux from reverting. An object is listed before its hold is placed, and
+                  until the hold is removed.
+                items:
+                  description: Hold is a source that the Wavefront leaves alone, because
+                    someone else has pinned or suspended it.
+                  properties:
+                    cluster:
+                      type: string
+                    commit:
+                      type: string
+                    owner:
+                      description: Owner is the field manager of the pin, or of the
+                        suspension.
+                      type: string
+                    source:
+                      type: string
+                    suspended:
+                      type: boolean
+                  required:
+                  - cluster
+                  - owner
+                  - source
+                  type: object
+                maxItems: 200
+                type: array
+                x-kubernetes-list-type: atomic
               lastCommit:
                 description: LastCommit is the id of that commit.
                 type: string

@@ -68,7 +68,9 @@ func setStatus(fleet *v1alpha1.FleetTarget, mirrors []clusterMirror) {
 	for _, m := range mirrors {
 		state, p := m.state()
 		if len(m.objects) > 0 {
-			objects += int(m.objects[0].(*v1alpha1.GitTarget).Status.Objects)
+			target := m.objects[0].(*v1alpha1.GitTarget)
+			objects += int(target.Status.Objects)
+			s.OpenPullRequests += clamp.Int32(len(target.Status.OpenPullRequests()))
 		}
 		if state <= incomplete {
 			s.ReadyClusters++
@@ -85,6 +87,9 @@ func setStatus(fleet *v1alpha1.FleetTarget, mirrors []clusterMirror) {
 	s.Objects = clamp.Int32(objects)
 
 	summary := fmt.Sprintf("%d of %s ready", s.ReadyClusters, phrase.Count(len(mirrors), "cluster"))
+	if s.OpenPullRequests > 0 {
+		summary += ", " + phrase.Count(int(s.OpenPullRequests), "open pull request")
+	}
 	switch {
 	case fleet.Spec.Suspend:
 		status.Suspended(fleet)

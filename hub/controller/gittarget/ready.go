@@ -2,6 +2,7 @@ package gittarget
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -12,6 +13,10 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
+
+// passingFailures are the reasons for a mirror's failure that may pass by themselves. The others, such as a protected
+// branch or an unusable folder, need a person.
+var passingFailures = []string{v1alpha1.PushFailedReason, v1alpha1.PullRequestFailedReason}
 
 // setReady derives Ready from the first thing that keeps the target from mirroring.
 func setReady(target *v1alpha1.GitTarget, seen observation) {
@@ -33,8 +38,7 @@ func setReady(target *v1alpha1.GitTarget, seen observation) {
 	case seen.awaitsOlderTarget:
 		status.Progressing(target, "waiting to learn whether an older target on an overlapping path may push")
 	case mirrored.Failure != nil && !seen.paused(target):
-		// PushFailed may pass by itself. A protected branch or an unusable folder needs a person.
-		status.SetReadyFrom(target, v1alpha1.PushedCondition, mirrored.Failure.Reason != v1alpha1.PushFailedReason)
+		status.SetReadyFrom(target, v1alpha1.PushedCondition, !slices.Contains(passingFailures, mirrored.Failure.Reason))
 	case streams == nil || !mirrored.Synced || !conditions.IsTrue(target, v1alpha1.PushedCondition):
 		status.Progressing(target, "taking the first snapshot")
 	case streams.Blocked > 0 && streams.Blocked == streams.Total && mirrored.Objects == 0:
@@ -44,6 +48,9 @@ func setReady(target *v1alpha1.GitTarget, seen observation) {
 		status.Ready(target, "nothing is selected, because "+phrase.List(seen.refusedRules, ", ")+" cannot be applied")
 	case streams.Total == 0:
 		status.Ready(target, "no rule selects anything yet")
+	case target.Spec.PullRequests != nil:
+		status.Ready(target, fmt.Sprintf("proposing the changes of cluster %s to %s in pull requests against branch %s",
+			seen.Provider.Name, policy.Folder(target), target.Spec.Branch))
 	default:
 		status.Ready(target, fmt.Sprintf("mirroring cluster %s into %s on branch %s",
 			seen.Provider.Name, policy.Folder(target), target.Spec.Branch))
@@ -72,6 +79,7 @@ func whyIncomplete(target *v1alpha1.GitTarget, seen observation) *problem.Proble
 	if seen.Catalog != nil {
 		unresolved = seen.view.Unresolved(seen.Catalog)
 	}
+	unmerged := whyUnmerged(target, seen.mirrored.Proposals)
 	switch mirrored := seen.mirrored; {
 	case !conditions.IsReady(target):
 		return status.Cause(target, meta.ReadyCondition)
@@ -89,6 +97,12 @@ func whyIncomplete(target *v1alpha1.GitTarget, seen observation) *problem.Proble
 	case len(mirrored.Refused) > 0:
 		return problem.New(v1alpha1.ObjectsRefusedReason,
 			"%s cannot be written: see status.refused", phrase.Count(len(mirrored.Refused), "object"))
+	case unmerged != nil:
+		return unmerged
+	case mirrored.Diverged > 0 && target.Spec.PullRequests != nil:
+		return problem.New(v1alpha1.ObjectsDivergedReason,
+			"Git differs from the cluster for %s, and no pull request proposes that: apply the folder, or make the same changes in Git",
+			phrase.Count(mirrored.Diverged, "object"))
 	case mirrored.Diverged > 0:
 		return problem.New(v1alpha1.ObjectsDivergedReason,
 			"Git keeps someone's edit to %s: apply the folder, or set spec.gitEdits to Revert", phrase.Count(mirrored.Diverged, "object"))

@@ -31,6 +31,7 @@ func setStatus(target *v1alpha1.GitTarget, seen observation, now time.Time) {
 	setDependencies(target, seen)
 	setEncryption(target, seen)
 	setCounts(target, seen.mirrored, now)
+	setPullRequests(target, seen.mirrored.Proposals)
 
 	notMirroring := problem.New(v1alpha1.NotMirroringReason, "the target is not mirroring: its Ready condition says why")
 	if seen.mirrorRunning && seen.Catalog != nil && !target.Spec.Suspend {
@@ -158,6 +159,9 @@ func setPushed(target *v1alpha1.GitTarget, mirrored mirror.Status) {
 	switch {
 	case !mirrored.Contacted:
 		status.Unknown(target, v1alpha1.PushedCondition, "reading branch "+target.Spec.Branch)
+	case mirrored.Failure == nil && target.Spec.PullRequests != nil:
+		status.True(target, v1alpha1.PushedCondition, "the host has accepted every proposed commit")
+		setFolderConditions(target, mirrored)
 	case mirrored.Failure == nil:
 		status.True(target, v1alpha1.PushedCondition, "the host has accepted every commit")
 		setFolderConditions(target, mirrored)

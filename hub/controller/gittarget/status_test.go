@@ -79,17 +79,19 @@ func TestWhyATargetIsNotReady(t *testing.T) {
 		reason  string
 		stalled bool
 	}{
-		"a conflict needs a person":       {invalidFor(v1alpha1.TargetConflictReason), v1alpha1.TargetConflictReason, true},
-		"a provider may yet be created":   {invalidFor(v1alpha1.ProviderNotFoundReason), v1alpha1.ProviderNotFoundReason, false},
-		"the cluster is suspended":        {func(o *observation) { status.Suspended(o.Provider) }, meta.SuspendedReason, false},
-		"the GitProvider is stalled":      {func(o *observation) { status.Stalled(o.gitProvider, cause("Denied")) }, "Denied", true},
-		"an older target is not checked":  {func(o *observation) { o.awaitsOlderTarget = true }, meta.ProgressingReason, false},
-		"a failed push is retried":        {pushFails(v1alpha1.PushFailedReason), v1alpha1.PushFailedReason, false},
-		"a protected branch is not":       {pushFails(v1alpha1.BranchProtectedReason), v1alpha1.BranchProtectedReason, true},
-		"the host has not answered":       {func(o *observation) { o.mirrored.Contacted = false }, meta.ProgressingReason, false},
-		"the cluster has not answered":    {func(o *observation) { o.Catalog = nil }, meta.ProgressingReason, false},
-		"the first snapshot is under way": {func(o *observation) { o.mirrored.Synced = false }, meta.ProgressingReason, false},
-		"nothing can be read":             {blockedWith(0), v1alpha1.StreamsBlockedReason, false},
+		"a conflict needs a person":        {invalidFor(v1alpha1.TargetConflictReason), v1alpha1.TargetConflictReason, true},
+		"a provider may yet be created":    {invalidFor(v1alpha1.ProviderNotFoundReason), v1alpha1.ProviderNotFoundReason, false},
+		"the cluster is suspended":         {func(o *observation) { status.Suspended(o.Provider) }, meta.SuspendedReason, false},
+		"the GitProvider is stalled":       {func(o *observation) { status.Stalled(o.gitProvider, cause("Denied")) }, "Denied", true},
+		"an older target is not checked":   {func(o *observation) { o.awaitsOlderTarget = true }, meta.ProgressingReason, false},
+		"a failed push is retried":         {pushFails(v1alpha1.PushFailedReason), v1alpha1.PushFailedReason, false},
+		"a protected branch is not":        {pushFails(v1alpha1.BranchProtectedReason), v1alpha1.BranchProtectedReason, true},
+		"a failed pull request is retried": {pushFails(v1alpha1.PullRequestFailedReason), v1alpha1.PullRequestFailedReason, false},
+		"an unknown host is not":           {pushFails(v1alpha1.InvalidHostReason), v1alpha1.InvalidHostReason, true},
+		"the host has not answered":        {func(o *observation) { o.mirrored.Contacted = false }, meta.ProgressingReason, false},
+		"the cluster has not answered":     {func(o *observation) { o.Catalog = nil }, meta.ProgressingReason, false},
+		"the first snapshot is under way":  {func(o *observation) { o.mirrored.Synced = false }, meta.ProgressingReason, false},
+		"nothing can be read":              {blockedWith(0), v1alpha1.StreamsBlockedReason, false},
 	} {
 		t.Run(why, func(t *testing.T) {
 			target := &v1alpha1.GitTarget{}
