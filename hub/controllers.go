@@ -66,6 +66,8 @@ func (c *components) setupMirrorControllers(hubClusterID string) error {
 	}
 	gitTargets := &gittarget.Reconciler{
 		Reader:    c.mgr.GetClient(),
+		Writer:    c.mgr.GetClient(),
+		Holds:     c.holds,
 		Sources:   sources,
 		Remotes:   c.remotes,
 		Keys:      c.keyring,

@@ -27,6 +27,7 @@ import (
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/mirror/attribution"
+	"tideway.dev/tideway/hub/mirror/hold"
 	"tideway.dev/tideway/hub/repo/auth"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/sops"
@@ -123,6 +124,8 @@ type components struct {
 	gitWorkers *git.WorkerPool
 	// mirrors turns the changes on the spokes into commits, for each GitTarget.
 	mirrors *mirror.Mirrors
+	// holds keeps Flux from reverting the objects whose changes wait in a pull request.
+	holds *hold.Keeper
 	// auditRoutes match the spokes' audit events to changes, to find their authors.
 	auditRoutes *attribution.AuditRoutes
 	// modules fetches and renders the modules of releases.
@@ -146,6 +149,8 @@ func newComponents(ctx, gitLifetime context.Context, mgr ctrl.Manager, waitingRe
 	c.remotes = auth.NewRegistry(ctx, c.authOptions, c.gitProviderChanges.Notify)
 	c.gitWorkers = git.NewWorkerPool(gitLifetime, options.DataDir, options.isLeader)
 	c.mirrors = mirror.New(c.gitWorkers, c.targetChanges.Notify)
+	clusterByName := func(name string) (hold.Cluster, bool) { return c.fleet.Get(name) }
+	c.holds = hold.NewKeeper(ctx, clusterByName, options.isLeader, c.targetChanges.Notify)
 	c.auditRoutes = attribution.NewAuditRoutes(options.AttributionGrace, options.Ingress.Enabled(), c.auditRouteChanges.Notify,
 		options.SensitiveTypes...)
 	c.modules = release.NewBuilder(waitingReader, options.Registries, options.RenderLimits)

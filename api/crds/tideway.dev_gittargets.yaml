@@ -667,25 +667,37 @@ spec:
                   Holds lists the objects that the hub keeps Flux from reverting. An object is listed before its hold is placed, and
                   until the hold is removed.
                 items:
-                  description: Hold is a source that the Wavefront leaves alone, because
-                    someone else has pinned or suspended it.
+                  description: HeldObject names an object that the hub keeps Flux
+                    from reverting.
                   properties:
-                    cluster:
+                    changedAt:
+                      description: ChangedAt is when the object was last changed by
+                        hand.
+                      format: date-time
                       type: string
-                    commit:
+                    group:
                       type: string
-                    owner:
-                      description: Owner is the field manager of the pin, or of the
-                        suspension.
+                    name:
                       type: string
-                    source:
+                    namespace:
                       type: string
-                    suspended:
+                    placed:
+                      description: Placed is true once the object carries the hold.
                       type: boolean
+                    resource:
+                      type: string
+                    until:
+                      description: Until is when the hold expires.
+                      format: date-time
+                      type: string
+                    version:
+                      type: string
                   required:
-                  - cluster
-                  - owner
-                  - source
+                  - changedAt
+                  - name
+                  - resource
+                  - until
+                  - version
                   type: object
                 maxItems: 200
                 type: array

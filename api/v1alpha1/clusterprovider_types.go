@@ -54,7 +54,7 @@ type ClusterProviderSpec struct {
 	// +optional
 	Grants []Grant `json:"grants,omitempty"`
 
-	// Delivery says who may write to the cluster. Omitted: nobody.
+	// Delivery says who may deliver to the cluster. Omitted: nobody.
 	// +optional
 	Delivery Delivery `json:"delivery,omitzero"`
 
@@ -186,6 +186,11 @@ type Grant struct {
 	// ClusterScoped lets the holders watch cluster-scoped types.
 	// +optional
 	ClusterScoped bool `json:"clusterScoped,omitempty"`
+
+	// Holds lets the holders' GitTargets keep Flux from reverting the objects that they may watch. A grant with secrets
+	// allows that too.
+	// +optional
+	Holds bool `json:"holds,omitempty"`
 }
 
 // ClusterProviderStatus is what the hub knows of a cluster.

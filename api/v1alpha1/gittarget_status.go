@@ -107,7 +107,7 @@ type GitTargetStatus struct {
 	// +kubebuilder:validation:MaxItems=200
 	// +listType=atomic
 	// +optional
-	Holds []Hold `json:"holds,omitempty"`
+	Holds []HeldObject `json:"holds,omitempty"`
 
 	// Streams counts the watched types.
 	// +optional

@@ -9,6 +9,8 @@ const (
 	// HeldByAnnotation on a held object is a JSON object. It maps the namespace and name of each GitTarget that holds the
 	// object to the time at which that target's hold expires.
 	HeldByAnnotation = "tideway.dev/held-by"
+	// HoldThroughAnnotation on a held object names the annotation of Flux that the hold has added.
+	HoldThroughAnnotation = "tideway.dev/hold-through"
 	// HoldManager is the field manager that places and removes holds.
 	HoldManager = "tideway-hold"
 	// HoldsFinalizer is on a GitTarget while its status lists a hold.
@@ -18,8 +20,8 @@ const (
 // MaxHolds is the number of objects that one GitTarget can hold at a time.
 const MaxHolds = 200
 
-// Hold names an object that the hub keeps Flux from reverting.
-type Hold struct {
+// HeldObject names an object that the hub keeps Flux from reverting.
+type HeldObject struct {
 	// +optional
 	Group    string `json:"group,omitempty"`
 	Version  string `json:"version"`

@@ -65,7 +65,7 @@ func addRegistrationFlags(cmd *cobra.Command, settings *register.ProviderSetting
 	flags.StringSliceVar(&access.Deliver, "deliver", nil,
 		"hub namespaces that may each deliver releases, as the ServiceAccounts of the spoke namespace with the same name")
 	secrets := flags.Bool("secrets", false, "let the hub read Secrets")
-	write := flags.Bool("write", false, "let the hub write everything that it may read")
+	write := flags.Bool("write", false, "let the hub write everything that it may read, which holds need")
 	wavefront := flags.Bool("wavefront", false, "let Wavefronts pin Flux's sources on the spoke, and read the health of what Flux applies")
 	authors := flags.Bool("authors", false, "name the author of each change, through a webhook on the spoke that allows every write")
 	// A boolean flag that was not given stays nil, so that registering a cluster again keeps the earlier value.

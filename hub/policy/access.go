@@ -29,6 +29,8 @@ type Access struct {
 	override bool
 	// grants are the grants that the tenant holds, from the provider and from ClusterPolicies.
 	grants []v1alpha1.Grant
+	// delivers is true if the tenant may deliver to the cluster, and deliversAsProvider if it may do so with the provider's own rights.
+	delivers, deliversAsProvider bool
 }
 
 // SelectsCluster reports whether a selector matches a provider. A selector that does not parse matches no provider.
@@ -63,6 +65,8 @@ func Admit(provider *v1alpha1.ClusterProvider, tenant Tenant, policies ...v1alph
 			"namespace %s may not use cluster %s: add it to that ClusterProvider's spec.allowedNamespaces, or to a grant there or in a ClusterPolicy",
 			tenant.Name, provider.Name)
 	}
+	delivery, err := AdmitDelivery(provider, tenant, policies...)
+	access.delivers, access.deliversAsProvider = err == nil, delivery.asProvider
 	return access, nil
 }
 
@@ -84,17 +88,22 @@ func (a Access) grantedNamespaces(namespaces spoke.Namespaces) (ordinary, sensit
 		sensitive = ordinary
 	}
 	for _, grant := range a.grants {
-		shared := labels.Set{}
-		for _, key := range grant.MatchLabelKeys {
-			shared[key] = a.tenant.Labels[key]
-		}
-		granted := matching(&grant.SourceNamespaces, namespaces).intersection(selecting(labels.SelectorFromValidatedSet(shared), namespaces))
+		granted := a.namespacesOf(grant, namespaces)
 		ordinary = ordinary.union(granted)
 		if grant.Secrets {
 			sensitive = sensitive.union(granted)
 		}
 	}
 	return ordinary, sensitive
+}
+
+// namespacesOf returns the spoke namespaces that one of the tenant's grants covers.
+func (a Access) namespacesOf(grant v1alpha1.Grant, namespaces spoke.Namespaces) namespaceBounds {
+	shared := labels.Set{}
+	for _, key := range grant.MatchLabelKeys {
+		shared[key] = a.tenant.Labels[key]
+	}
+	return matching(&grant.SourceNamespaces, namespaces).intersection(selecting(labels.SelectorFromValidatedSet(shared), namespaces))
 }
 
 // AllowBranch returns a *problem.Problem unless provider lets targets write to branch.

@@ -246,6 +246,11 @@ spec:
                       description: ClusterScoped lets the holders watch cluster-scoped
                         types.
                       type: boolean
+                    holds:
+                      description: |-
+                        Holds lets the holders' GitTargets keep Flux from reverting the objects that they may watch. A grant with secrets
+                        allows that too.
+                      type: boolean
                     matchLabelKeys:
                       description: MatchLabelKeys are labels that the hub namespace
                         and the source namespace must both carry, with equal values.

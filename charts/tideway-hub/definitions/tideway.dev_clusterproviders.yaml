@@ -187,7 +187,7 @@ spec:
                 minimum: 1
                 type: integer
               delivery:
-                description: 'Delivery says who may write to the cluster. Omitted:
+                description: 'Delivery says who may deliver to the cluster. Omitted:
                   nobody.'
                 properties:
                   allowWavefront:
@@ -333,6 +333,11 @@ spec:
                     clusterScoped:
                       description: ClusterScoped lets the holders watch cluster-scoped
                         types.
+                      type: boolean
+                    holds:
+                      description: |-
+                        Holds lets the holders' GitTargets keep Flux from reverting the objects that they may watch. A grant with secrets
+                        allows that too.
                       type: boolean
                     matchLabelKeys:
                       description: MatchLabelKeys are labels that the hub namespace

@@ -19,7 +19,7 @@ rules:
 - {apiGroups: [tideway.dev], resources: [gittargets, watchrules, clusterwatchrules], verbs: [create, update, delete]}
 # For setting finalizers, and for the objects that a BundleRelease, a Release or a Blueprint creates.
 - {apiGroups: [tideway.dev], resources: [modulereleases, bundlereleases, blueprints], verbs: [create, update, patch, delete]}
-- {apiGroups: [tideway.dev], resources: [releases, wavefronts], verbs: [patch]}
+- {apiGroups: [tideway.dev], resources: [gittargets, releases, wavefronts], verbs: [patch]}
 - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories, buckets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 # To tell the deletion of a release from the deletion of its whole kind, which must leave the clusters as they are.

@@ -109,7 +109,7 @@ func whyIncomplete(target *v1alpha1.GitTarget, seen observation) *problem.Proble
 	case mirrored.Skipped > 0:
 		return problem.New(v1alpha1.ObjectsSkippedReason,
 			"skipping %s: set spec.encryption for sensitive objects, mirror into a folder that is not adopted for the generated "+
-				"objects that a restore needs, and for the others add their last change to a rule's operations",
+				"objects that a restore needs and for those that something else applies, and for the others add their last change to a rule's operations",
 			phrase.Count(mirrored.Skipped, "object"))
 	case mirrored.Withheld > 0:
 		return problem.New(v1alpha1.CredentialsWithheldReason,

@@ -14,6 +14,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -26,6 +27,7 @@ import (
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/mirror/attribution"
+	"tideway.dev/tideway/hub/mirror/hold"
 	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/auth"
@@ -47,7 +49,10 @@ const acceptanceLifetime = 24 * time.Hour
 
 // Reconciler reconciles GitTargets.
 type Reconciler struct {
-	Reader  client.Reader
+	Reader client.Reader
+	// Writer sets the finalizers of the targets that have holds.
+	Writer  client.Writer
+	Holds   *hold.Keeper
 	Sources *source.Observer
 	Remotes *auth.Registry
 	Keys    *sops.Keyring
@@ -62,7 +67,7 @@ type Reconciler struct {
 	Clusters *wake.Signal[string]
 	// Checks receives the name of a GitProvider whose check of the Git host has a new result.
 	Checks *wake.Signal[client.ObjectKey]
-	// Targets receives the name of a GitTarget whose mirror's status or encryption keys have changed.
+	// Targets receives the name of a GitTarget whose mirror's status, holds or encryption keys have changed.
 	Targets  *wake.Signal[client.ObjectKey]
 	Recorder events.EventRecorder
 
@@ -143,9 +148,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 		return reconcile.KeepStatus, err
 	}
 	if runBy != r.Sources.Shard {
-		r.Forget(name)
+		r.stopMirroring(name)
+		r.Holds.HandOver(name)
 		r.gaps.set(target, targetGaps{otherShard: runBy})
 		return reconcile.KeepStatus, nil
+	}
+	if target.DeletionTimestamp != nil && controllerutil.ContainsFinalizer(target, v1alpha1.HoldsFinalizer) {
+		return r.finalize(ctx, target)
 	}
 	gaps, err := r.gapLogOf(ctx, target)
 	if err != nil {
@@ -195,11 +204,21 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 			phrase.Cut(phrase.List(exposed, ", "), maxNamesInEvent))
 	}
 	setStatus(target, seen, time.Now())
+	if err := r.keepHolds(ctx, target, seen); err != nil {
+		setNotObserved(target, err)
+		return reconcile.StoreStatus, err
+	}
 	return reconcile.StoreStatus, nil
 }
 
 // Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) {
+	r.stopMirroring(name)
+	r.Holds.Release(name)
+}
+
+// stopMirroring ends everything that runs for a target, except for its holds.
+func (r *Reconciler) stopMirroring(name client.ObjectKey) {
 	r.Mirrors.Remove(name)
 	r.Gate.Release(name.String())
 	r.Keys.Forget(name)

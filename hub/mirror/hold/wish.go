@@ -1,4 +1,3 @@
-// Package hold keeps Flux from reverting the objects whose changes wait in a pull request.
 package hold
 
 import (

@@ -133,6 +133,9 @@ func (c TargetCluster) Decide(rule client.Object) policy.Decision {
 	return c.access.WatchRule(rule.(*v1alpha1.WatchRule), c.facts)
 }
 
+// HoldScope returns where policy lets the target hold objects.
+func (c TargetCluster) HoldScope() policy.HoldScope { return c.access.HoldScope(c.facts.Namespaces) }
+
 // View returns what the target sees of the cluster through the selections of its rules.
 func (c TargetCluster) View(selections []policy.Selection) policy.View {
 	view := c.emptyView

@@ -110,15 +110,15 @@ func TestAGrantCoversNoMoreThanTheHubMayRead(t *testing.T) {
 	}{
 		{
 			"the whole cluster, without Secrets",
-			SpokeAccess{Secrets: new(false)},
+			SpokeAccess{Secrets: new(false), Write: new(false)},
 			v1alpha1.Grant{
 				Namespaces: platform, SourceNamespaces: v1alpha1.NamespaceMatcher{Selector: &metav1.LabelSelector{}}, ClusterScoped: true,
 			},
 		},
 		{
-			"one namespace with its Secrets, and nothing cluster-scoped",
-			SpokeAccess{Namespaces: []string{"shop"}, Secrets: new(true)},
-			v1alpha1.Grant{Namespaces: platform, SourceNamespaces: matcherOf([]string{"shop"}), Secrets: true},
+			"one namespace with its Secrets and holds, and nothing cluster-scoped",
+			SpokeAccess{Namespaces: []string{"shop"}, Secrets: new(true), Write: new(true)},
+			v1alpha1.Grant{Namespaces: platform, SourceNamespaces: matcherOf([]string{"shop"}), Secrets: true, Holds: true},
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -44,7 +44,7 @@ func matcherOf(namespaces []string) v1alpha1.NamespaceMatcher {
 	return matcher
 }
 
-// applyTo writes the settings into a ClusterProvider. The grant covers no more than access lets the hub read,
+// applyTo writes the settings into a ClusterProvider. The grant covers no more than access lets the hub do,
 // and replaces an earlier grant for the same hub namespaces.
 func (p ProviderSettings) applyTo(provider *v1alpha1.ClusterProvider, access SpokeAccess) {
 	if len(p.Labels) > 0 {
@@ -69,7 +69,9 @@ func (p ProviderSettings) applyTo(provider *v1alpha1.ClusterProvider, access Spo
 	if len(p.Granted) == 0 {
 		return
 	}
-	grant := v1alpha1.Grant{Namespaces: matcherOf(p.Granted), SourceNamespaces: matcherOf(access.Namespaces), Secrets: *access.Secrets}
+	grant := v1alpha1.Grant{
+		Namespaces: matcherOf(p.Granted), SourceNamespaces: matcherOf(access.Namespaces), Secrets: *access.Secrets, Holds: *access.Write,
+	}
 	if len(access.Namespaces) == 0 {
 		// The empty selector matches every namespace.
 		grant.SourceNamespaces.Selector = &metav1.LabelSelector{}
