@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/hub/mirror/proposal"
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
@@ -17,6 +19,9 @@ import (
 func isProposed(actor commitmsg.Actor) bool {
 	return actor != commitmsg.ActorDelivered && actor != commitmsg.ActorController
 }
+
+// isProposed reports whether a change goes into a pull request. Flux and Argo CD may act as a user who looks like a person.
+func (c queuedChange) isProposed() bool { return isProposed(c.actor) && !c.byApplier }
 
 // planWindows plans what each closed window means for the pull requests.
 func (r *proposalRound) planWindows() error {
@@ -41,7 +46,7 @@ func (r *proposalRound) planWindow(window closedWindow) (folder.EditPlan, error)
 	// A coalesced window has the changes of several actors, so each change is looked at by itself.
 	var proposed, others []queuedChange
 	for _, c := range window.changes {
-		wanted := isProposed(c.actor)
+		wanted := c.isProposed()
 		if c.listed {
 			var err error
 			wanted, err = r.wantsListedState(c)
@@ -65,25 +70,32 @@ func (r *proposalRound) planWindow(window closedWindow) (folder.EditPlan, error)
 		return outcome, err
 	}
 
-	for _, c := range all {
-		r.markHandled(c.Change)
-	}
-	// These changes get another chance when a resync finds them.
+	// A change that could not be written gets another chance when a resync finds it.
+	unwritten := sets.New(outcome.Skipped...)
 	for _, refusal := range outcome.Refused {
-		delete(r.handled, refusal.Identity())
+		unwritten.Insert(refusal.Identity())
 	}
-	for _, id := range outcome.Skipped {
-		delete(r.handled, id)
+	for _, c := range all {
+		if !unwritten.Has(c.Identity()) {
+			r.markHandled(c.Change)
+			continue
+		}
+		delete(r.handled, c.Identity())
+		if known := r.base.edits.baselines.of(c.Identity()); known == nil || c.Before != nil && known.isAt(c.Before) {
+			r.base.edits.baselines.set(c.Identity(), baselineOf(c.Change))
+		}
 	}
 	return outcome, nil
 }
 
+// markHandled records that a change has been proposed, or is not to be. A resync then proposes only what happens after it.
 func (r *proposalRound) markHandled(c folder.Change) {
 	if c.Operation == spoke.Delete {
 		r.handled[c.Identity()] = nil
-	} else {
-		r.handled[c.Identity()] = c.Object
+		return
 	}
+	r.handled[c.Identity()] = c.Object
+	r.base.edits.baselines.set(c.Identity(), &baseline{state: c.Object})
 }
 
 // isHandled reports whether an event has brought an object into its state after a change.
@@ -139,8 +151,8 @@ func (r *proposalRound) reverts(d *draft, c queuedChange) (bool, error) {
 		return (latest.Action == commitmsg.Deletes) != (c.Operation == spoke.Delete), nil
 	}
 	proposed, base := d.dir(), r.base.push.BaseDir()
-	isProposed, err := r.describes(proposed, c)
-	if isProposed || err != nil {
+	isIntact, err := r.describes(proposed, c)
+	if isIntact || err != nil {
 		return false, err
 	}
 	isOnBase, err := r.describes(base, c)

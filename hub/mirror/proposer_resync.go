@@ -276,6 +276,8 @@ func (r *proposalRound) addUnseenChange(d *draft, window closedWindow, mayCommit
 	if wasProposed || !mayCommit || err != nil {
 		return err
 	}
+	latest, _ := d.content.Latest(window.changes[0].Identity())
+	window.changes[0].Since = latest.Last.Truncate(time.Second)
 	outcome, err := r.commit(d, window, nil)
 	r.base.result.resyncOutcomes = append(r.base.result.resyncOutcomes, outcome)
 	return err

@@ -72,7 +72,7 @@ func (s *targetState) holdWishes() hold.Wishes {
 // wantsHold reports whether a change that has not been proposed yet is one that Flux would revert.
 func wantsHold(c queuedChange) bool {
 	changesManifest := c.Before == nil || !c.Before.YAML.Equal(c.Object.YAML)
-	return isProposed(c.actor) && !c.listed && c.Operation != spoke.Delete && c.Object.AppliedByFlux && changesManifest
+	return c.isProposed() && !c.listed && c.Operation != spoke.Delete && c.Object.AppliedByFlux && changesManifest
 }
 
 // pendingEvents yields the changes that wait for their authors, for a conversion or for a plan.

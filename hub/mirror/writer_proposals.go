@@ -27,6 +27,7 @@ func (w *branchWriter) propose(p *commitPlanner) {
 	if err == nil {
 		err = result.failure
 		w.pushedTree = result.folderTree
+		w.edits.baselines.confirm()
 	} else if _, restoreErr := p.currentFolder(); restoreErr != nil {
 		w.pushedTree = git.ID{}
 	}

@@ -34,9 +34,7 @@ const unresolved = "unknown (attribution unresolved)"
 // startAuditedHub starts a hub with its ingress and its webhook, and a private spoke that posts audit events to the hub. If standby is
 // set, the events go to a second replica, which does not lead. It returns the path of the spoke's audit log.
 func startAuditedHub(f *fleet.Fleet, standby bool, flags ...string) string {
-	ingress, webhook := f.FreeAddress(), f.FreeAddress()
-	f.Upgrade(fmt.Sprintf("ingress: {enabled: true, url: 'https://%s'}\nwebhook: {url: 'https://%s'}", ingress, webhook))
-	listen := []string{"--ingress-bind-address=" + ingress, "--webhook-bind-address=" + webhook}
+	listen := configureAuditedHub(f)
 	if !standby {
 		flags = append(flags, listen...)
 	}
@@ -46,6 +44,13 @@ func startAuditedHub(f *fleet.Fleet, standby bool, flags ...string) string {
 		f.StartReplica(listen...)
 	}
 	return log
+}
+
+// configureAuditedHub turns on the hub's ingress and its webhook, and returns the flags with which a replica serves them.
+func configureAuditedHub(f *fleet.Fleet) []string {
+	ingress, webhook := f.FreeAddress(), f.FreeAddress()
+	f.Upgrade(fmt.Sprintf("ingress: {enabled: true, url: 'https://%s'}\nwebhook: {url: 'https://%s'}", ingress, webhook))
+	return []string{"--ingress-bind-address=" + ingress, "--webhook-bind-address=" + webhook}
 }
 
 func attributedMirror(f *fleet.Fleet, resources ...string) *fleet.Mirror {
