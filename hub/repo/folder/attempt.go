@@ -3,6 +3,7 @@ package folder
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/git"
@@ -156,10 +157,11 @@ func asRefusal(err error) error {
 
 // render is Index.render, except that it can also reuse the build of the edits that the plan has accepted.
 func (p *planBuilder) render(repo git.Dir, root string, veto kustomize.Veto) (*kustomize.Build, error) {
-	if b := p.acceptedBuild(root); b.UpToDate(repo) {
+	b := p.acceptedBuild(root)
+	if b.UpToDate(repo) {
 		return b, nil
 	}
-	return p.Index.render(repo, root, veto)
+	return p.Index.renderAgain(repo, b, veto)
 }
 
 // acceptedBuild returns what a root renders with the edits that the plan has accepted so far.
@@ -182,8 +184,14 @@ func (p *planBuilder) accept(attempt editAttempt, edits []*pendingEdit) {
 	for _, edit := range edits {
 		p.rememberCanonical(edit)
 		// An edit has touched no file if an earlier edit has already done its work.
-		if edit.Path != "" {
+		// An object has two edits if the definition of a variable changes together with the object's own document.
+		isListed := len(edit.adapted.Definitions) > 0 && p.listsEditOf(edit.LiveObject)
+		if edit.Path != "" && !isListed {
 			p.Edits = append(p.Edits, edit.Edit)
 		}
 	}
+}
+
+func (r *EditPlan) listsEditOf(live *LiveObject) bool {
+	return slices.ContainsFunc(r.Edits, func(edit Edit) bool { return edit.LiveObject == live })
 }

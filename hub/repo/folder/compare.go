@@ -228,6 +228,10 @@ func (f Folder) isRewritable(doc *indexedDocument, live *LiveObject, written man
 	if !doc.marked || !doc.aloneInFile || doc.build != nil || live.Object.AppliedByFlux && manifest.HasVariable(string(text)) {
 		return false
 	}
+	// The definition of a variable may be ahead of the cluster.
+	if f.definesVariables(live.Identity()) {
+		return false
+	}
 	canonical, _ := manifest.Marshal(written)
 	return bytes.Equal(text, append([]byte(manifest.Mark), canonical...)) && !f.hasIncidental(written, live)
 }

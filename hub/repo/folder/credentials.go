@@ -45,6 +45,10 @@ type Appliers struct {
 	Names sets.Set[string]
 	// Unknown is true if the cluster has not answered.
 	Unknown bool
+	// All has every applier of the cluster.
+	All []spoke.Applier
+	// ConfigMaps holds what the target may see of the ConfigMaps that the appliers take variables from.
+	ConfigMaps ConfigMapData
 }
 
 // protectionOf chooses the protection for an object. doc is the object's document, or nil.

@@ -6,6 +6,7 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // pendingEdit is an Edit that a plan has prepared, but has not yet accepted or refused.
@@ -89,7 +90,7 @@ func (p *planBuilder) editPlainDocument(files *document.EditSet, edit *pendingEd
 		return err
 	}
 	file.SetObject(o, edit.adapted.Document)
-	if p.holdsRecord(edit.doc) && !p.Proposing {
+	if p.holdsRecord(edit.doc) && !p.Proposing && edit.wanted == nil {
 		file.SetRecord(o, p.record(edit.LiveObject))
 	}
 	return nil
@@ -124,9 +125,9 @@ func (p *planBuilder) rewriteFile(files *document.EditSet, edit *pendingEdit, re
 	if rendered != nil {
 		writtenAs = rendered.Source
 	}
-	edit.text, err = p.documentText(edit.LiveObject, writtenAs, nil)
+	edit.text, err = p.newText(edit.LiveObject, writtenAs, nil, p.substitutionOf(edit.LiveObject, edit.build))
 	if err != nil {
-		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
+		return err
 	}
 	return files.Write(edit.doc.File, edit.text)
 }
@@ -142,9 +143,10 @@ func (p *planBuilder) writeNewFile(files *document.EditSet, edit *pendingEdit, e
 	} else if edit.doc != nil && edit.doc.build == nil {
 		writtenAs = edit.doc.Identity
 	}
-	edit.text, err = p.documentText(edit.LiveObject, writtenAs, b)
+	applier := p.Index.applierOf(&indexedDocument{FileLine: document.FileLine{File: edit.newFile.path}, build: b})
+	edit.text, err = p.newText(edit.LiveObject, writtenAs, b, p.substitutionBy(applier))
 	if err != nil {
-		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
+		return err
 	}
 	if err := addDocument(files, edit.newFile, edit.text); err != nil {
 		return err
@@ -162,6 +164,19 @@ func (p *planBuilder) writeNewFile(files *document.EditSet, edit *pendingEdit, e
 	default:
 		return removePlainDocument(files, edit.doc)
 	}
+}
+
+// newText returns documentText for a document that is written under a substitution, or a refusal.
+func (p *planBuilder) newText(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build, s substitution) ([]byte, error) {
+	escapes, err := s.escapes(live)
+	if err != nil {
+		return nil, err
+	}
+	text, err := p.documentText(live, spelling{identity: writtenAs, build: b, escapes: escapes})
+	if err != nil {
+		return nil, refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
+	}
+	return text, nil
 }
 
 // addDocument appends a document to a shareable file, or makes the document the whole content of any other file.

@@ -13,6 +13,7 @@ import (
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
+	"tideway.dev/tideway/hub/repo/postbuild"
 	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/hub/repo/yamledit"
 	"tideway.dev/tideway/spoke/manifest"
@@ -51,33 +52,44 @@ func (f *DocumentFormat) ignoredPaths(live *LiveObject) (pointers []string) {
 	return pointers
 }
 
-// plaintext returns an object's unencrypted YAML, without the ignored fields, and with the name and the namespace of writtenAs.
-// b is the build that will render the document, or nil. References to that build's generated objects lose their hashes.
+// spelling says how a document that is written from scratch differs from its object.
+type spelling struct {
+	// identity has the document's name and namespace.
+	identity manifest.Identity
+	// build is the build that will render the document, or nil. References to that build's generated objects lose their hashes.
+	build *kustomize.Build
+	// escapes is true if Flux substitutes variables in the document.
+	escapes bool
+}
+
+// plaintext returns an object's unencrypted YAML, without the ignored fields.
 // If the object's credentials are withheld, the YAML has placeholders for them.
-func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
+func (f *DocumentFormat) plaintext(live *LiveObject, as spelling) ([]byte, error) {
+	writtenAs, b := as.identity, as.build
 	if live.Object.TooDeep {
 		return nil, errors.New("it is nested too deeply to be written as YAML: leave it out with the rule's exclude")
 	}
 	ignored := f.ignoredPaths(live)
 	text := live.Object.YAML.Bytes()
 	// In the usual case there is nothing to change, and the object's YAML is used without parsing it.
-	if len(ignored) > 0 || writtenAs != live.Identity() || b != nil || live.protection == withholdCredentials {
+	if len(ignored) > 0 || writtenAs != live.Identity() || b != nil || as.escapes || live.protection == withholdCredentials {
 		object, err := manifest.Parse(text)
 		if err != nil {
 			return nil, errUnparsableManifest
 		}
-		metadata := manifest.Get[manifest.Fields](object, "metadata")
-		metadata["name"] = writtenAs.Name
-		metadata["namespace"] = writtenAs.Namespace
-		if writtenAs.Namespace == "" {
-			delete(metadata, "namespace")
-		}
+		setIdentity(object, writtenAs)
 		if live.protection == withholdCredentials {
 			f.withhold(live.Identity(), object, ignored)
 		} else {
 			manifest.Remove(object, ignored)
 		}
 		b.StripHashes(object, live.Object.Namespace)
+		b.StripCommonMetadata(object)
+		if as.escapes {
+			object = postbuild.EscapeValue(object).(manifest.Fields)
+			// The name and the namespace may have variables of their own.
+			setIdentity(object, writtenAs)
+		}
 		text, err = manifest.Marshal(object)
 		if err != nil {
 			return nil, errUnparsableManifest
@@ -89,23 +101,39 @@ func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity
 	return text, nil
 }
 
+func setIdentity(object manifest.Fields, id manifest.Identity) {
+	metadata := manifest.Get[manifest.Fields](object, "metadata")
+	metadata["name"] = id.Name
+	metadata["namespace"] = id.Namespace
+	if id.Namespace == "" {
+		delete(metadata, "namespace")
+	}
+}
+
 // versionKey is everything beside the object itself that the result of Folder.version depends on.
 type versionKey struct {
 	format       *DocumentFormat
 	keepsRecords bool
 	prune        v1alpha1.PruneMode
 	protection   protection
+	substitutes  postbuild.Mode
 }
 
 // version returns a string that identifies the content of an object's document, and caches it in the object.
 // It is the blob ID of the file that Tideway would write. For an encrypted object it is a keyed digest instead,
 // because a plain hash would let anyone test guesses at the secret.
 func (f Folder) version(live *LiveObject) (string, error) {
-	key := versionKey{format: f.Format, keepsRecords: f.KeepsRecords, prune: f.Prune, protection: live.protection}
+	var s substitution
+	if f.Appliers.ApplyFolder {
+		s = f.substitutionOf(live, nil)
+	}
+	key := versionKey{format: f.Format, keepsRecords: f.KeepsRecords, prune: f.Prune, protection: live.protection, substitutes: s.onCluster.Mode()}
 	if live.versionKey == key {
 		return live.version, nil
 	}
-	text, err := f.Format.plaintext(live, live.Identity(), nil)
+	// If it is not known whether to escape, the edit is refused later. A digest of an encrypted object is for its bare text.
+	escapes, _ := s.escapes(live)
+	text, err := f.Format.plaintext(live, spelling{identity: live.Identity(), escapes: escapes && !live.protection.encrypts()})
 	if err != nil {
 		return "", err
 	}
@@ -124,23 +152,24 @@ func (f Folder) version(live *LiveObject) (string, error) {
 	return live.version, nil
 }
 
-// documentText returns the text of a new document for an object. The arguments are as for plaintext.
+// documentText returns the text of a new document for an object.
 // The text has the object's protection. The only other way for an object's values to reach a file is an edit in place
 // or a patch, and compare chooses those only if they add no secret value.
-func (f Folder) documentText(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
+func (f Folder) documentText(live *LiveObject, as spelling) ([]byte, error) {
 	if !live.protection.encrypts() {
-		text, err := f.Format.plaintext(live, writtenAs, b)
+		text, err := f.Format.plaintext(live, as)
 		if err != nil {
 			return nil, err
 		}
-		if b != nil {
+		if as.build != nil {
 			// Rendering drops comments, so nothing could read a record here or keep it up to date.
 			return markedText(live, text, ""), nil
 		}
 		return markedText(live, text, f.record(live)), nil
 	}
 	// The hashes in references stay, because kustomize cannot add a hash to a value that is encrypted.
-	text, err := f.Format.plaintext(live, writtenAs, nil)
+	as.build = nil
+	text, err := f.Format.plaintext(live, as)
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,8 @@ type Index struct {
 	// justWritten holds the blob IDs of the files that plans have written from scratch since the last Update.
 	// The next Update knows from this that those files are canonical.
 	justWritten sets.Set[git.ID]
+	// variableUsers is what noteVariableUser has recorded.
+	variableUsers map[manifest.Identity]sets.Set[manifest.Identity]
 }
 
 // indexedFile is a plain manifest file, with the blob ID at which it was indexed.

@@ -35,6 +35,8 @@ type LiveObject struct {
 	// Converted is the answer to a ConversionRequest for the object. It is nil until the cluster has answered.
 	Converted atomic.Pointer[ConversionResult]
 
+	// wanted is set only for a stand-in for an object that defines variables, and is what the object's document has to become.
+	wanted manifest.Fields
 	// protection is what the latest comparison with the object's document has chosen.
 	protection protection
 	// restartMarks are pointers to the timestamps of restarts that the latest comparison has chosen to keep out of the document.

@@ -35,6 +35,8 @@ type Folder struct {
 
 	// limits holds what the edits of a plan are limited to. Plan sets it.
 	limits editLimits
+	// redefined holds the documents in which a plan has given variables new values, by the identities of their objects. Plan sets it.
+	redefined map[manifest.Identity]manifest.Fields
 }
 
 // canWrite reports whether an object can be written at all. Its manifest must be known, and a sensitive object needs encryption keys.
@@ -138,6 +140,7 @@ type planBuilder struct {
 // A change that cannot be made is listed in the result as refused. Plan returns an error only if the repository cannot be read.
 func Plan(f Folder, changes []Change) (EditPlan, error) {
 	f.limits = newEditLimits(changes)
+	f.redefined = map[manifest.Identity]manifest.Fields{}
 	p := planBuilder{Folder: f, accepted: map[string][]byte{}, claimed: map[string]bool{}, outsideOverlays: map[string]renderedByDocument{}}
 	// Edits of plain documents are kept apart, because they need no rendering to be verified.
 	var plain, rendered []*pendingEdit
@@ -161,13 +164,17 @@ func Plan(f Folder, changes []Change) (EditPlan, error) {
 	if err := p.acceptOrRefuse(plain); err != nil {
 		return EditPlan{}, err
 	}
+	rendered, err := p.acceptInAppliers(rendered)
+	if err != nil {
+		return EditPlan{}, err
+	}
 	if err := p.acceptOrRefuse(rendered); err != nil {
 		return EditPlan{}, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.accepted)) {
 		p.Files = append(p.Files, git.FileEdit{Path: name, Content: p.accepted[name]})
 	}
-	p.Diverged = p.limits.diverged()
+	p.Diverged = append(p.Diverged, p.limits.diverged()...)
 	return p.EditPlan, nil
 }
 
@@ -178,7 +185,16 @@ func (p *planBuilder) prepare(change Change) (edit *pendingEdit, err error) {
 	} else {
 		edit, err = p.prepareWrite(change)
 	}
-	if err != nil || edit == nil || edit.doc == nil {
+	if err != nil || edit == nil {
+		return nil, err
+	}
+	if wanted, err := p.checkApplier(edit); err != nil || !wanted {
+		return nil, err
+	}
+	if change.Operation != spoke.Delete {
+		err = p.checkSubstitutedText(edit)
+	}
+	if err != nil || edit.doc == nil {
 		return edit, err
 	}
 	// One SOPS MAC covers all documents of a file, so none of them can be changed or removed without decrypting the file.
@@ -208,8 +224,13 @@ func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 	if err := p.recordRefusal(change, c.variableConflict()); err != nil {
 		return nil, err
 	}
+	if c.state != needsConversion {
+		if err := p.acceptDefinitions(change, c); err != nil {
+			return nil, err
+		}
+	}
 	switch {
-	case c.state == upToDate:
+	case c.state == upToDate, c.state == needsEdit && len(c.adapted.Definitions) > 0 && manifest.Equal(c.adapted.Document, c.written):
 		return nil, nil
 	case c.state == needsKey, c.state == needsCreate && p.leavesOut(change.LiveObject):
 		p.Skipped = append(p.Skipped, change.Identity())

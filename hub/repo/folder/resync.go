@@ -176,6 +176,8 @@ func (r *resyncBuilder) compareObject(live *LiveObject) error {
 		return r.protectStaleDocument(c.doc)
 	default:
 		r.Changes = append(r.Changes, ResyncChange{Change: change, HandWritten: c.doc != nil && !c.doc.marked, Cosmetic: r.isCosmetic(c, live)})
+		// The caller may keep the difference, and then no plan reports the conflict.
+		return c.variableConflict()
 	}
 	return nil
 }

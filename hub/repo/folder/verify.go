@@ -52,10 +52,12 @@ func (p *planBuilder) verify(editors *editors, earlier []git.FileEdit, edits []*
 	}
 	attempt.mismatches = map[*pendingEdit]error{}
 	for _, edit := range edits {
-		root := edit.build.Root.File
-		if mismatch := p.editMismatch(edit, attempt.builds[root]); mismatch != "" {
-			attempt.mismatches[edit] = refusal(v1alpha1.RenderDoesNotMatchLiveReason, "after the edit, %s would %s", root, mismatch)
+		if mismatch := p.editMismatch(edit, attempt.builds[edit.build.Key]); mismatch != "" {
+			attempt.mismatches[edit] = refusal(v1alpha1.RenderDoesNotMatchLiveReason, "after the edit, %s would %s", edit.build.Root.File, mismatch)
 		}
+	}
+	if err := p.checkOtherAppliers(attempt); err != nil {
+		return editAttempt{}, err
 	}
 	return attempt, nil
 }
@@ -177,7 +179,8 @@ func (p *planBuilder) liveMismatch(b *kustomize.Build, o *kustomize.RenderedObje
 
 // fieldMismatch names the first field that adapting a rendered object had to change, or returns "" if it changed none.
 func fieldMismatch(rendered manifest.Fields, adapted manifest.Adaptation) string {
-	if !adapted.Changed {
+	// An adaptation also counts as changed if only the definition of a variable differs, which is an edit of its own.
+	if !adapted.Changed || manifest.Equal(rendered, adapted.Document) {
 		return ""
 	}
 	return "render " + kustomize.FirstDifference(rendered, adapted.Document) + " with another value than the cluster has"

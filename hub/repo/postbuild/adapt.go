@@ -69,7 +69,9 @@ func Adapt(c Comparison) Result {
 	a.Result.Document = a.restore(root, "", adapted.Document).(manifest.Fields)
 	a.Changed = len(a.Definitions) > 0 || !manifest.Equal(a.Result.Document, c.Document)
 
-	byPointer := func(a, b manifest.BlockedChange) int { return cmp.Or(cmp.Compare(a.Pointer, b.Pointer), cmp.Compare(a.Cause, b.Cause)) }
+	byPointer := func(a, b manifest.BlockedChange) int {
+		return cmp.Or(cmp.Compare(a.Pointer, b.Pointer), cmp.Compare(a.Cause, b.Cause))
+	}
 	slices.SortFunc(a.Blocked, byPointer)
 	slices.SortFunc(a.Uncompared, byPointer)
 	slices.SortFunc(a.Definitions, func(a, b manifest.Definition) int {

@@ -246,7 +246,9 @@ func (a *adapter) freeze(n *node, live liveValue, cause string, lost lostField) 
 	}
 }
 
-func (a *adapter) block(n *node, cause string) { a.Blocked = append(a.Blocked, blockedChange(n, cause)) }
+func (a *adapter) block(n *node, cause string) {
+	a.Blocked = append(a.Blocked, blockedChange(n, cause))
+}
 
 func blockedChange(n *node, cause string) manifest.BlockedChange {
 	return manifest.BlockedChange{Pointer: n.pointer, Variables: VariablesIn(manifest.List{n.key, n.written}), Cause: cause}

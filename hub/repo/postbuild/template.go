@@ -38,7 +38,9 @@ func (p piece) isExpression() bool { return len(p.variables) > 0 }
 type template []piece
 
 // IsTemplate reports whether envsubst would alter a text, or fail on it.
-func IsTemplate(text string) bool { return strings.Contains(text, "${") || strings.Contains(text, "$$") }
+func IsTemplate(text string) bool {
+	return strings.Contains(text, "${") || strings.Contains(text, "$$")
+}
 
 // HasTemplate reports whether IsTemplate is true for any string or key inside a value.
 func HasTemplate(value manifest.Value) bool { return anyText(value, IsTemplate) }

@@ -19,6 +19,9 @@ type Source struct {
 	Hidden bool
 	// Optional is true if a hidden source need not exist.
 	Optional bool
+
+	// hiddenNames are the variables whose values a parent Kustomization has taken from a hidden source.
+	hiddenNames []string
 }
 
 // Variables are the variables of one Kustomization. The zero value is for a Kustomization without postBuild.
@@ -50,7 +53,7 @@ func (v Variables) Mode() Mode {
 	switch {
 	case v.Always || slices.ContainsFunc(v.Sources, hasVariables):
 		return On
-	case v.HasHidden():
+	case v.hasHidden():
 		return Uncertain
 	default:
 		return Off
@@ -70,8 +73,8 @@ func optsOut(object manifest.Fields) bool {
 		manifest.Get[string](object, "metadata", "annotations", substituteKey) == "disabled"
 }
 
-// HasHidden reports whether some source cannot be read.
-func (v Variables) HasHidden() bool {
+// hasHidden reports whether some source cannot be read.
+func (v Variables) hasHidden() bool {
 	return slices.ContainsFunc(v.Sources, func(s Source) bool { return s.Hidden })
 }
 
@@ -80,6 +83,7 @@ func (v Variables) HasHidden() bool {
 func (v Variables) SourceOf(name string) (Source, bool) {
 	for _, source := range slices.Backward(v.Sources) {
 		if _, defines := source.Values[name]; defines || source.Hidden {
+			source.Hidden = source.Hidden || slices.Contains(source.hiddenNames, name)
 			return source, true
 		}
 	}
@@ -97,16 +101,37 @@ func (v Variables) hides(name string) bool {
 	return source.Hidden
 }
 
-// With returns the variables with other values for some of those that the given source defines.
-func (v Variables) With(object manifest.Identity, values map[string]string) Variables {
-	v.Sources = slices.Clone(v.Sources)
-	for i, source := range v.Sources {
-		if source.Object == object && source.Values != nil {
-			v.Sources[i].Values = maps.Clone(source.Values)
-			maps.Copy(v.Sources[i].Values, values)
+// RedefinedBy returns a source with the values that its document gives to the source's variables. definitions are as the
+// document spells them, and parent are the variables that Flux substitutes in that document.
+func (s Source) RedefinedBy(definitions manifest.Fields, parent Variables) Source {
+	s.Values = maps.Clone(s.Values)
+	for name := range s.Values {
+		written, isWritten := definitions[name].(string)
+		if !isWritten {
+			continue
+		}
+		if text, known := parent.Text(written); known {
+			s.Values[name] = text
+		} else {
+			s.hiddenNames = append(slices.Clip(s.hiddenNames), name)
 		}
 	}
-	return v
+	return s
+}
+
+// ChangedVariables returns the sorted names of the variables that may have other values in two versions of the same sources.
+func ChangedVariables(before, after Variables) (names []string) {
+	seen := map[string]bool{}
+	for i, source := range slices.Backward(before.Sources) {
+		for name, value := range source.Values {
+			if !seen[name] && after.Sources[i].Values[name] != value {
+				names = append(names, name)
+			}
+			seen[name] = true
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // withDefinitions returns the variables with some values overridden, whichever sources those come from.
@@ -127,8 +152,8 @@ func (v Variables) Text(written string) (string, bool) {
 	return t.evaluate(v).text(), true
 }
 
-// MayHaveSupplied reports whether a text that Flux has applied may hold the value of a variable.
-func (v Variables) MayHaveSupplied(text string) bool {
+// mayHaveSupplied reports whether a text that Flux has applied may hold the value of a variable.
+func (v Variables) mayHaveSupplied(text string) bool {
 	for _, source := range v.Sources {
 		if source.Hidden {
 			return true
