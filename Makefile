@@ -16,8 +16,8 @@ CHART_VERSION = $(if $(filter v%,$(VERSION)),$(VERSION:v%=%),0.0.0-g$(VERSION))
 IMAGE ?= tideway
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 
-# These packages start Kubernetes servers. The tests of every other package are unit tests.
-SERVER_TESTS := e2e|compat|chaos
+# These packages start Kubernetes servers or Gitea. The tests of every other package are unit tests.
+SERVER_TESTS := e2e|compat|chaos|hostapi
 UNIT_PACKAGES = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '/test/($(SERVER_TESTS))$$')
 TESTED_BINARY := $(CURDIR)/bin/test/tideway
 
@@ -68,7 +68,7 @@ setup: ## Build or install the programs that the tests need.
 test: setup ## Run every test, after setting up the programs they need. RACE=1 adds the race detector.
 	go test $(if $(RACE),-race) -vet=off -count=1 $(UNIT_PACKAGES)
 	go build $(if $(RACE),-race) -o $(TESTED_BINARY) ./cmd/tideway
-	TIDEWAY_BINARY=$(TESTED_BINARY) go test -vet=off -count=1 -timeout 40m -parallel 8 ./test/e2e ./test/compat
+	TIDEWAY_BINARY=$(TESTED_BINARY) go test -vet=off -count=1 -timeout 40m -parallel 8 ./test/e2e ./test/compat ./test/hostapi
 	TIDEWAY_BINARY=$(TESTED_BINARY) go test -vet=off -count=1 -timeout 20m ./test/chaos
 
 # Linking takes most of the time. The tag drops kustomize's support for Go plugins, which Tideway never loads, and

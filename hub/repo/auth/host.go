@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"reflect"
 	"strings"
 	"time"
@@ -125,11 +126,32 @@ func (r *ProviderRemote) loadHostAccess(ctx context.Context, provider *v1alpha1.
 	if err != nil {
 		return nil, asInvalidHost(err)
 	}
+	secret, err = r.withOwnCertificates(ctx, provider, secret)
+	if err != nil {
+		return nil, err
+	}
 	if cached != nil && reflect.DeepEqual(cached.secret, secret) {
 		return cached, nil
 	}
 	access, err := separateHostAccess(r.url, host, secret)
 	return access, asInvalidHost(err)
+}
+
+// withOwnCertificates adds the CA and the client certificate from spec.secretRef to the API's Secret, if that has neither.
+func (r *ProviderRemote) withOwnCertificates(ctx context.Context, provider *v1alpha1.GitProvider, secret secretData) (secretData, error) {
+	keys := []string{"ca.crt", "caFile", "tls.crt", "tls.key"}
+	if provider.Spec.SecretRef == nil || secret.get(keys...) != "" {
+		return secret, nil
+	}
+	own, err := r.options.readObject(ctx, "Secret", inNamespaceOf(provider, provider.Spec.SecretRef.Name), "the credentials for the repository")
+	merged := secretData{source: secret.source, data: map[string][]byte{}}
+	maps.Copy(merged.data, secret.data)
+	for _, key := range keys {
+		if value, ok := own.data[key]; ok {
+			merged.data[key] = value
+		}
+	}
+	return merged, err
 }
 
 // ownHostAccess returns the access to the API with the credentials that also push. A GitHub App's token serves both.

@@ -40,7 +40,9 @@ type record struct {
 	foreign bool
 	// draftPrefix is the start of the title that marks a draft on GitLab or Gitea.
 	draftPrefix string
-	labels      []string
+	// draft is nil unless Gitea says whether the pull request is a draft. Its server may be set up with other prefixes.
+	draft  *bool
+	labels []string
 }
 
 // wirePullRequest is a pull request in the JSON of one host.

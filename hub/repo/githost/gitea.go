@@ -30,6 +30,7 @@ type giteaPullRequest struct {
 	Title  string      `json:"title"`
 	Body   string      `json:"body"`
 	Merged bool        `json:"merged"`
+	Draft  *bool       `json:"draft"`
 	Labels []label     `json:"labels"`
 	Head   giteaBranch `json:"head"`
 	Base   giteaBranch `json:"base"`
@@ -55,7 +56,7 @@ func (p giteaPullRequest) record(string) record {
 			Title: title, Body: p.Body, Branch: branch, Base: p.Base.Ref,
 		},
 		foreign:     branch == "" || p.Head.RepoID != p.Base.RepoID,
-		draftPrefix: prefix, labels: labelNames(p.Labels),
+		draftPrefix: prefix, draft: p.Draft, labels: labelNames(p.Labels),
 	}
 }
 
@@ -152,6 +153,9 @@ func (g gitea) create(ctx context.Context, wanted NewPullRequest) (record, []str
 		body.Title = "WIP: " + body.Title
 	}
 	created, _, err := fetch[giteaPullRequest](ctx, g.api, request{method: http.MethodPost, path: g.repo + "/pulls", body: body})
+	if wanted.Draft && created.draft != nil && !*created.draft {
+		return created, []string{"the pull request is no draft: add WIP: to the server's WORK_IN_PROGRESS_PREFIXES"}, err
+	}
 	return created, nil, err
 }
 
@@ -212,7 +216,12 @@ func (g gitea) update(ctx context.Context, number int64, title, body string) err
 	if err != nil {
 		return err
 	}
-	_, err = g.api.call(ctx, request{method: http.MethodPatch, path: g.pull(number), body: change{Title: current.draftPrefix + title, Body: &body}}, nil)
+	edit := change{Title: current.draftPrefix + title, Body: &body}
+	if current.draft != nil && *current.draft && current.draftPrefix == "" {
+		// The title has a prefix of the server's own, which a new title would lose.
+		edit.Title = ""
+	}
+	_, err = g.api.call(ctx, request{method: http.MethodPatch, path: g.pull(number), body: edit}, nil)
 	return err
 }
 

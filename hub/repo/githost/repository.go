@@ -267,7 +267,7 @@ func (r *repository) describe(action string, err error) error {
 		r.checkedUntil = time.Time{}
 	}
 	return &git.HostError{
-		Message: fmt.Sprintf("cannot %s of %s at %s: %s", action, r.endpoint.Repository, r.endpoint.APIURL, failed.message),
+		Message: fmt.Sprintf("cannot %s in %s at %s: %s", action, r.endpoint.Repository, r.endpoint.APIURL, failed.message),
 		Denied:  denied, RetryAfter: failed.retryAfter,
 	}
 }

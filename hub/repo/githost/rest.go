@@ -71,6 +71,8 @@ func (a *restAPI) call(ctx context.Context, r request, result any) (answer, erro
 	}
 	credentials, err := a.credentials(ctx, false)
 	if err != nil {
+		// The request for an App's token may have met a rate limit.
+		a.notePause(answer{pause: git.AsHostError(err).RetryAfter}, false)
 		return answer{}, err
 	}
 	got, err := a.send(ctx, r, credentials)

@@ -30,7 +30,7 @@ var triggers = compileAll(
 	`(?i)(\[)((?:issue|work_item|epic):)`,
 	`(?i)(/(?:issues|pulls?|merge_requests|work_items|discussions|epics)/)(\d)`,
 	// The address of an issue, also if escapes disguise it.
-	`(?i)(:)(//\S*(?:/issues|/pull|/merge_requests|/work_items|[%\\]))`,
+	`(?i)(:)(//(?:/?[^\s/])*(?:/issues|/pull|/merge_requests|/work_items|/?[%\\]))`,
 	// A keyword that closes an issue in another tracker, such as Jira.
 	`((?i:clos|fix|resolv|implement|reopen)[A-Za-z]*:?\s+(?i:issues?\s+)?[A-Z][A-Z0-9_]*-)(\d)`,
 	// An HTML tag, comment or entity. An e-mail address in angle brackets is none of these.
