@@ -12,6 +12,7 @@ access:
   # The only namespaces that the hub may read. If empty, the hub may read the whole cluster.
   namespaces: []
   secrets: false
+  # Whether the hub may write what it may read. Holds need that.
   write: false
   # The namespaces whose ServiceAccounts the hub may impersonate to deliver releases. The namespaces must exist.
   deliver: []

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -17,6 +18,9 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
+// pullRequestLink finds the address of a pull request in the message of a CommitRequest. It ends with the request's number.
+var pullRequestLink = regexp.MustCompile(`https?://[[:graph:]]+/\d+\b`)
+
 func commitCommand() *cobra.Command {
 	var (
 		cluster        kubeconfigFlags
@@ -25,14 +29,14 @@ func commitCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:     "commit TARGET -m MESSAGE",
-		Short:   "Commit your pending changes on a GitTarget with a message, and print the commit",
+		Short:   "Commit your pending changes on a GitTarget with a message, and print the commit and its pull request",
 		Example: `  tideway commit east -n shop -m "Raise the price of coffee"`,
 		Args:    cobra.ExactArgs(1),
 	}
 	flags := cmd.Flags()
 	cluster.addTo(cmd, "the hub cluster")
 	flags.StringVarP(&request.Namespace, "namespace", "n", "", "namespace of the GitTarget (default: the context's namespace)")
-	flags.StringVarP(&request.Spec.Message, "message", "m", "", "the commit's message, of up to 1,024 characters")
+	flags.StringVarP(&request.Spec.Message, "message", "m", "", "the commit's message, of up to 1,024 characters; its first line is the title of a pull request")
 	flags.DurationVar(&delay, "delay", 0, "wait this long for further changes to include in the commit, up to 5m")
 	flags.DurationVar(&timeout, "timeout", 2*time.Minute, "how long to wait for the commit, in addition to --delay")
 	cobra.CheckErr(cmd.MarkFlagRequired("message"))
@@ -52,7 +56,12 @@ func commitCommand() *cobra.Command {
 		if err := requestCommit(ctx, hub, request); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), request.Status.SHA)
+		// Scripts read the commit from the first line.
+		result := request.Status.SHA
+		if link := pullRequestLink.FindString(conditions.GetMessage(request, meta.ReadyCondition)); link != "" {
+			result += "\n" + link
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), result)
 		return err
 	}
 	return cmd

@@ -110,7 +110,9 @@ func statusesOf(fleet overview.FleetObjects, clone *history.Clone, branch string
 		target := targets[folder.Target]
 		if target != nil && string(target.Spec.ClusterProviderRef.Name) == folder.Cluster &&
 			slices.Contains(policy.Ancestors(path), policy.Folder(target)) {
-			statuses[path] = history.TargetStatus{GitTargetStatus: &target.Status, Stopped: fleet.IsAbandoned(target)}
+			statuses[path] = history.TargetStatus{
+				GitTargetStatus: &target.Status, Stopped: fleet.IsAbandoned(target), Proposes: target.Spec.PullRequests != nil,
+			}
 		}
 	}
 	return statuses, nil

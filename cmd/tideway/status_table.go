@@ -45,6 +45,7 @@ func printStatus(out terminal.Output, report overview.Report, withTargets, wide 
 		fmt.Fprintln(out)
 		out.Table(releaseRows(report.Releases))
 	}
+	printPullRequests(out, report.Targets)
 	printFindings(out, report.Findings)
 	if withTargets {
 		printObjects(out, report.Targets)
@@ -157,7 +158,7 @@ func printFindings(out terminal.Output, findings []overview.Finding) {
 }
 
 // printObjects lists, for each GitTarget, the objects that Git does not have as the cluster has them, the credentials to
-// rotate, and the gaps.
+// rotate, the holds and the gaps.
 func printObjects(out terminal.Output, targets []overview.TargetSummary) {
 	for _, t := range targets {
 		lists := []struct {
@@ -171,6 +172,7 @@ func printObjects(out terminal.Output, targets []overview.TargetSummary) {
 			{"Sampled", t.Noisy},
 			{"Diverged", t.Diverged},
 			{"Held", t.Held},
+			{"Holds against Flux", holdSample(t.Holds)},
 			{"Gaps", gapSample(t.Gaps)},
 		}
 		for _, list := range lists {

@@ -10,16 +10,14 @@ import (
 // FluxSwitch is an annotation with which Flux leaves a live object alone.
 type FluxSwitch struct{ Key, Value string }
 
-// The switches that a hold can use.
+// Each of these switches keeps a Kustomization from applying, pruning and checking an object.
 var (
-	// ReconcileDisabled and ApplyIgnored both keep a Kustomization from applying, pruning and checking the object.
-	ReconcileDisabled = FluxSwitch{"kustomize.toolkit.fluxcd.io/reconcile", "disabled"}
-	ApplyIgnored      = FluxSwitch{"kustomize.toolkit.fluxcd.io/ssa", "Ignore"}
-	// DriftDetectionDisabled keeps a HelmRelease from correcting the object's drift.
-	DriftDetectionDisabled = FluxSwitch{"helm.toolkit.fluxcd.io/driftDetection", "disabled"}
+	ReconcileDisabled = FluxSwitch{Key: "kustomize.toolkit.fluxcd.io/reconcile", Value: "disabled"}
+	ApplyIgnored      = FluxSwitch{Key: "kustomize.toolkit.fluxcd.io/ssa", Value: "Ignore"}
 )
 
-var fluxSwitches = []FluxSwitch{ReconcileDisabled, ApplyIgnored, DriftDetectionDisabled}
+// FluxSwitches are the switches that a hold can use, with the preferred one first.
+var FluxSwitches = []FluxSwitch{ReconcileDisabled, ApplyIgnored}
 
 // IsOn reports whether an object has the switch. Flux ignores the case of the value.
 func (s FluxSwitch) IsOn(object Fields) bool {
@@ -32,7 +30,7 @@ var HoldAnnotations = []string{v1alpha1.HeldByAnnotation, v1alpha1.HoldUntilAnno
 // SwitchOfHold returns the switch that a hold has put on a live object. A switch that a person has set is not a hold's,
 // even if a hold had set the same switch before.
 func SwitchOfHold(object Fields) (_ FluxSwitch, found bool) {
-	for _, s := range fluxSwitches {
+	for _, s := range FluxSwitches {
 		if s.IsOn(object) && s.belongsToHold(object) {
 			return s, true
 		}

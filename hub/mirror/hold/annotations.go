@@ -50,30 +50,21 @@ func placing(object manifest.Fields, owner string, until, now time.Time) (change
 	}
 	through, found := manifest.SwitchOfHold(object)
 	if !found {
-		candidates := switchesFor(object)
-		if slices.ContainsFunc(candidates, func(s manifest.FluxSwitch) bool { return s.IsOn(object) }) {
+		if slices.ContainsFunc(manifest.FluxSwitches, func(s manifest.FluxSwitch) bool { return s.IsOn(object) }) {
 			return releasing(object, owner, now), false, nil
 		}
-		free := slices.IndexFunc(candidates, func(s manifest.FluxSwitch) bool {
+		free := slices.IndexFunc(manifest.FluxSwitches, func(s manifest.FluxSwitch) bool {
 			return manifest.Get[manifest.Value](object, "metadata", "annotations", s.Key) == nil
 		})
 		if free < 0 {
 			return nil, false, errNoSwitch
 		}
-		through = candidates[free]
+		through = manifest.FluxSwitches[free]
 	}
 	all[owner] = until.UTC()
 	wanted := all.annotations()
 	wanted[through.Key], wanted[v1alpha1.HoldThroughAnnotation] = through.Value, through.Key
 	return differing(object, wanted), true, nil
-}
-
-// switchesFor returns the switches that keep Flux from reverting an object, with the preferred one first.
-func switchesFor(object manifest.Fields) []manifest.FluxSwitch {
-	if labels := manifest.Labels(object); labels[manifest.FluxNameLabel] == "" && labels[manifest.HelmReleaseNameLabel] != "" {
-		return []manifest.FluxSwitch{manifest.DriftDetectionDisabled}
-	}
-	return []manifest.FluxSwitch{manifest.ReconcileDisabled, manifest.ApplyIgnored}
 }
 
 // releasing returns the changes to an object's annotations that end an owner's hold. The other owners keep theirs.

@@ -57,7 +57,7 @@ type entry struct {
 	// unwanted is true if the hold has to end before its expiry.
 	unwanted bool
 
-	// mergedIn is as in Wish. The kustomization has no name if no Kustomization applies the object.
+	// mergedIn is as in Wish, and kustomization names the Kustomization that applies the object.
 	merged        bool
 	mergedIn      []string
 	kustomization types.NamespacedName
@@ -101,10 +101,8 @@ func (s *state) update(spec Spec, now time.Time) {
 	}
 	for key, e := range s.entries {
 		e.listed = spec.HasFinalizer && listed.Has(key)
-		switch {
-		case spec.Duration <= 0, !spec.Scope.MayAllow(key.Namespace), spec.Wishes.Complete && (!wished.Has(key) || !spec.Scope.Allows(key.Namespace)):
-			e.end()
-		case e.merged && e.kustomization.Name == "":
+		isWanted := !spec.Wishes.Complete || wished.Has(key) && spec.Scope.Allows(key.Namespace)
+		if spec.Duration <= 0 || !spec.Scope.MayAllow(key.Namespace) || !isWanted {
 			e.end()
 		}
 		if e.unwanted && !e.mayBePlaced {

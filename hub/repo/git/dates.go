@@ -21,7 +21,7 @@ type DatedCommit struct {
 //
 // Only the clocks of hubs are trusted. The committer date of anyone else counts if it lies between the dates of Tideway's
 // commits before and after it, and agrees with most other dates in between. A commit that a merge has brought in has the
-// time of that merge.
+// time of that merge. The commits of a hub's pull requests count as someone else's, because someone else merges them.
 func (l Log) DatedCommits(now time.Time) iter.Seq2[DatedCommit, error] {
 	return WithDates(l.Commits(), now)
 }
@@ -51,7 +51,7 @@ func WithDates(commits iter.Seq2[LogCommit, error], now time.Time) iter.Seq2[Dat
 			}
 			dated := DatedCommit{LogCommit: commit, Earliest: commit.Committed, Latest: commit.Committed}
 			run = append(run, dated)
-			if commit.ByTideway && commit.Mainline && !flush(commit.Committed) {
+			if commit.PushedByHub() && commit.Mainline && !flush(commit.Committed) {
 				return
 			}
 		}
@@ -68,7 +68,7 @@ func dateRun(run []DatedCommit, floor, ceiling time.Time) {
 	var mainline, plausible []*DatedCommit
 	for i := range slices.Backward(run) {
 		commit := &run[i]
-		if commit.ByTideway || !commit.Mainline {
+		if commit.PushedByHub() || !commit.Mainline {
 			continue
 		}
 		mainline = append(mainline, commit)
@@ -103,7 +103,7 @@ func dateRun(run []DatedCommit, floor, ceiling time.Time) {
 	for i := range run {
 		if commit := &run[i]; commit.Mainline {
 			merge = commit
-		} else if !commit.ByTideway && merge != nil {
+		} else if !commit.PushedByHub() && merge != nil {
 			commit.Earliest, commit.Latest = merge.Earliest, merge.Latest
 		}
 	}

@@ -22,6 +22,9 @@ type LogCommit struct {
 	Authored, Committed time.Time
 	// ByTideway is true if a hub has made the commit.
 	ByTideway bool
+	// Proposed is true if a hub has made the commit for a pull request, or if a host has made it from such commits by a
+	// rebase or a squash that has kept their trailers.
+	Proposed bool
 
 	// Mainline is true if the commit has been the tip of the branch, and false if a merge has brought the commit in.
 	Mainline bool
@@ -51,6 +54,10 @@ func (c LogCommit) Parent() ID { return c.parent }
 // Parents returns all parents of the commit. The caller must not change them.
 func (c LogCommit) Parents() []ID { return c.parents }
 
+// PushedByHub reports whether a hub has made the commit on the tip of the branch, so that its date says when it has arrived there.
+// A commit of a pull request arrives later, and possibly after newer commits.
+func (c LogCommit) PushedByHub() bool { return c.ByTideway && !c.Proposed }
+
 // IsFor reports whether a hub has made the commit for a GitTarget, which is given as namespace/name.
 func (c LogCommit) IsFor(target string) bool {
 	return c.ByTideway && strings.Contains(c.Message, "\nTideway-Target: "+target+"\n")
@@ -73,7 +80,10 @@ func (l Log) Find(id ID) (LogCommit, error) {
 	if l.commit == nil {
 		return LogCommit{}, ErrNotFetched
 	}
-	return l.commit(id)
+	commit, err := l.commit(id)
+	// A host may copy the trailers into the message of a merge, but the merged commits have the changes then.
+	commit.Proposed = len(commit.parents) < 2 && strings.Contains(commit.Message, "Tideway-Proposes: ")
+	return commit, err
 }
 
 // Has reports whether a commit has been fetched.
@@ -120,7 +130,7 @@ func (l Log) Commits() iter.Seq2[LogCommit, error] {
 // step returns a commit of the mainline or, for a merge, all commits down to the point where the history is one line
 // again. next is the commit of the mainline that follows them.
 func (l Log) step(id ID) (_ []*LogCommit, next ID, _ error) {
-	commit, err := l.commit(id)
+	commit, err := l.Find(id)
 	if err != nil {
 		return nil, ID{}, err
 	}

@@ -38,7 +38,7 @@ func (l Log) explore(merge *LogCommit) (mergeRegion, error) {
 				continue
 			}
 			seen.Insert(id)
-			switch parent, err := l.commit(id); {
+			switch parent, err := l.Find(id); {
 			case errors.Is(err, ErrNotFetched):
 				r.missing.Insert(id)
 				pathEnded = true
@@ -53,11 +53,11 @@ func (l Log) explore(merge *LogCommit) (mergeRegion, error) {
 }
 
 // takeNewest removes from commits the one that has reached the branch last. Other people's commits come before
-// Tideway's, because a hub always builds on the tip: whatever is no ancestor of its commit has arrived later.
+// those that a hub has pushed, because a hub builds on the tip: whatever is no ancestor of its commit has arrived later.
 func takeNewest(commits []*LogCommit) (newest *LogCommit, rest []*LogCommit) {
 	rank := func(c *LogCommit) int {
 		switch {
-		case c.ByTideway:
+		case c.PushedByHub():
 			return 0
 		case c.Mainline:
 			return 1
@@ -127,7 +127,7 @@ func (r mergeRegion) sorted() []*LogCommit {
 // resolveMerge finds the parent of a merge that was the tip of the branch, and sets the merge's other fields from that.
 // older holds the commits that come after the merge in sorted.
 func (r mergeRegion) resolveMerge(merge *LogCommit, older []*LogCommit) {
-	if isPull(merge.Message) {
+	if isPull(merge.Message) || proposalUpdateSubject.MatchString(merge.Message) {
 		merge.parent = merge.parents[1]
 	}
 	for _, other := range merge.parents {
@@ -147,6 +147,9 @@ func (r mergeRegion) resolveMerge(merge *LogCommit, older []*LogCommit) {
 // pullSubject matches the subject that git gives to a merge of a remote's branch. It captures the name of that branch,
 // and the name of the local branch, which git leaves out for main and master.
 var pullSubject = regexp.MustCompile(`^Merge (?:branch '([^']+)' of \S+|remote-tracking branch '[^/']+/([^']+)')(?: into (\S+))?`)
+
+// proposalUpdateSubject matches the subject of a merge of the base into the branch of one of Tideway's pull requests.
+var proposalUpdateSubject = regexp.MustCompile(`^Merge [^\n]* into '?tideway[-/]`)
 
 // isPull reports whether a message belongs to the merge of a remote's branch into a local copy of the same branch.
 func isPull(message string) bool {
@@ -169,7 +172,7 @@ type fork struct {
 // forkSide sums up the commits that only one side of a fork has.
 type forkSide struct {
 	hasFollowed, hasTideway bool
-	// lastWrite is the date of the latest commit of Tideway's.
+	// lastWrite is the date of the latest commit that a hub has pushed.
 	lastWrite time.Time
 }
 
@@ -239,9 +242,12 @@ func (r mergeRegion) compare(left, right ID, older []*LogCommit) (f fork) {
 }
 
 func (r mergeRegion) addToSide(side *forkSide, commit *LogCommit) {
+	if !commit.PushedByHub() {
+		return
+	}
 	side.hasFollowed = side.hasFollowed || r.followed != nil && r.followed(*commit)
-	side.hasTideway = side.hasTideway || commit.ByTideway
-	if commit.ByTideway && commit.Committed.After(side.lastWrite) {
+	side.hasTideway = true
+	if commit.Committed.After(side.lastWrite) {
 		side.lastWrite = commit.Committed
 	}
 }

@@ -18,15 +18,27 @@ const defaultCommitter = "Tideway"
 type parsedCommit struct {
 	Commit
 	text string
-	// trailers is zero for anyone else's commit.
+	// trailers is zero for anyone else's commit, except for the user that a squashed pull request's title names.
 	trailers commitmsg.Trailers
+	// fromCluster is true if the commit has changes that a hub has seen in a cluster, even if a host has rebased or squashed them.
+	fromCluster bool
+	// hubsAuthor is true if the commit has the author and the author date that a hub has given it.
+	hubsAuthor bool
+	// mergesProposals is true for a merge whose trailers.Changes have the times of the proposed commits that it brings in.
+	mergesProposals bool
 }
 
 func parseCommit(commit Commit) *parsedCommit {
 	c := &parsedCommit{Commit: commit, text: strings.TrimSpace(commit.Message)}
-	if commit.ByTideway {
+	switch {
+	case commit.Proposed:
+		c.parseProposal()
+	case commit.ByTideway:
 		c.text, c.trailers = commitmsg.Split(commit.Message)
+		c.fromCluster, c.hubsAuthor = true, true
 		slices.SortFunc(c.trailers.Changes, func(a, b commitmsg.ChangeTime) int { return a.Object.Compare(b.Object) })
+	default:
+		c.parseSquashedTitle()
 	}
 	return c
 }
@@ -43,7 +55,7 @@ func newTimeSpan(first, last time.Time) timeSpan {
 
 // defaultTime returns the time of the changes that have no trailer of their own.
 func (c *parsedCommit) defaultTime() timeSpan {
-	if !c.ByTideway {
+	if !c.hubsAuthor {
 		return newTimeSpan(c.Earliest, c.Latest)
 	}
 	return newTimeSpan(c.trailers.UnobservedSince, c.Authored)
@@ -91,7 +103,7 @@ func (c *parsedCommit) bounds() timeBounds {
 func (c *parsedCommit) actor() commitmsg.Actor {
 	t := c.trailers
 	switch {
-	case !c.ByTideway:
+	case !c.fromCluster:
 		return commitmsg.ActorManual
 	case slices.Contains(commitmsg.Actors, t.Actor):
 		return t.Actor
@@ -110,7 +122,11 @@ func (c *parsedCommit) actor() commitmsg.Actor {
 // is the tools or "unknown".
 func (c *parsedCommit) madeBy() string {
 	name := c.Author.Name
-	if !c.ByTideway || c.trailers.User != "" || name != c.Committer.Name && name != defaultCommitter {
+	switch {
+	case c.trailers.User != "" && !c.hubsAuthor:
+		// The author of a squash is whoever has opened the pull request, which is the hub's account on the host.
+		return phrase.Line(c.trailers.User)
+	case !c.fromCluster, c.trailers.User != "", c.ByTideway && name != c.Committer.Name && name != defaultCommitter:
 		return phrase.Line(name)
 	}
 	var tools []string

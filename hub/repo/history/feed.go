@@ -69,7 +69,7 @@ type Page struct {
 	// Gaps, with the latest first, and Unpushed are what the record lacks in the time that the page covers.
 	Gaps     []Gap      `json:"gaps,omitempty"`
 	Unpushed []Unpushed `json:"unpushed,omitempty"`
-	// Notes say why the page may be out of date: the hub is not running, or a clone is behind.
+	// Notes say why the page may be out of date: the hub is not running, a clone is behind, or pull requests are open.
 	Notes []string `json:"notes,omitempty"`
 	// Indexing is true if the hub is still reading commits that may belong on the page. A warning then says so too.
 	Indexing bool `json:"indexing,omitempty"`
@@ -80,6 +80,8 @@ type Page struct {
 
 	// stopped names the clusters that no replica of the hub mirrors.
 	stopped []string
+	// unmerged has the addresses of the targets' open pull requests.
+	unmerged []string
 }
 
 // ReadFailures returns the warnings that say that a part of the record could not be read.
@@ -223,6 +225,9 @@ func (p *Page) addWarnings(cursors []*branchCursor, covered Query) {
 	}
 	p.Gaps = joinGaps(p.Gaps)
 	p.Warnings = append(p.Warnings, p.blindSpotWarnings()...)
+	if len(p.unmerged) > 0 {
+		p.Notes = append(p.Notes, "the changes in open pull requests are shown once those are merged: "+phrase.List(sortedSet(p.unmerged), ", "))
+	}
 	if len(p.stopped) > 0 {
 		p.Notes = append(p.Notes, "no replica of the hub is running for "+phrase.List(sortedSet(p.stopped), ", ")+
 			", so the record has a gap that still lasts: run tideway status")

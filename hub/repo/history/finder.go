@@ -14,7 +14,8 @@ import (
 
 // folderFinder finds the mirrored folders at or below a directory of a clone. It finds them by their marker files: at the
 // tip, or else in the newest commit of their target. A marker holds only the cluster's ID, so the cluster's name is
-// taken from the trailers of that commit. The finder reads back through the history only as far as a question needs.
+// taken from the trailers of that commit. An adopted folder has no marker, and is found by the commits from its target's
+// pull requests. The finder reads back through the history only as far as a question needs.
 type folderFinder struct {
 	log git.Log
 	tip git.Dir
@@ -61,22 +62,31 @@ func (f *folderFinder) set(mirrored MirroredFolder) {
 func (f *folderFinder) addMarkedFolders(repo git.Dir) error {
 	markers, err := folder.FindMarkers(repo, ".")
 	for marked, marker := range markers {
-		// If dir lies inside a mirrored folder, only that part of the folder is wanted.
-		if isBelow(f.dir, marked) {
-			marked = f.dir
-		}
-		if _, known := f.pathByTarget[marker.Target]; !known {
-			f.pathByTarget[marker.Target] = marked
-		}
-		if _, known := f.all[marked]; !known && isBelow(marked, f.dir) {
-			f.set(MirroredFolder{Cluster: path.Base(marked), Target: marker.Target, Path: marked})
-		}
+		f.add(marked, marker.Target)
 	}
 	return err
 }
 
+// add notes the folder of a target, unless the target or the folder is known already.
+func (f *folderFinder) add(dir, target string) {
+	// If f.dir lies inside a mirrored folder, only that part of the folder is wanted.
+	if isBelow(f.dir, dir) {
+		dir = f.dir
+	}
+	if _, known := f.pathByTarget[target]; !known {
+		f.pathByTarget[target] = dir
+	}
+	if _, known := f.all[dir]; !known && isBelow(dir, f.dir) {
+		f.set(MirroredFolder{Cluster: path.Base(dir), Target: target, Path: dir})
+	}
+}
+
 // note learns from a commit. It has to be called for the commits in the order of the Log, and may be called again from the tip.
 func (f *folderFinder) note(commit git.LogCommit) error {
+	if commit.Proposed {
+		f.noteProposal(commit)
+		return nil
+	}
 	if !commit.ByTideway {
 		return nil
 	}
@@ -101,6 +111,18 @@ func (f *folderFinder) note(commit git.LogCommit) error {
 	}
 	f.name(trailers)
 	return nil
+}
+
+func (f *folderFinder) noteProposal(commit git.LogCommit) {
+	trailers := parseCommit(Commit{DatedCommit: git.DatedCommit{LogCommit: commit}}).trailers
+	if f.seen.Has(trailers.Target) {
+		return
+	}
+	f.seen.Insert(trailers.Target)
+	if trailers.Path != "" {
+		f.add(path.Clean(trailers.Path), trailers.Target)
+	}
+	f.name(trailers)
 }
 
 // name gives the folder of a commit's target the name of the commit's cluster.

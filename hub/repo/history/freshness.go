@@ -57,7 +57,7 @@ func (f Freshness) Warnings(b Branch) []string {
 	}
 	var clusters []string
 	for path, status := range b.Statuses {
-		if status.LastCommit != "" && !b.Source.Has(plumbing.NewHash(status.LastCommit)) {
+		if status.LastCommit != "" && !status.Proposes && !b.Source.Has(plumbing.NewHash(status.LastCommit)) {
 			clusters = append(clusters, b.Folders[path].Cluster)
 		}
 	}

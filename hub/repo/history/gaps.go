@@ -55,6 +55,8 @@ type TargetStatus struct {
 	*v1alpha1.GitTargetStatus
 	// Stopped is true if no replica of the hub runs the target, so that the status is out of date.
 	Stopped bool
+	// Proposes is true if the target opens pull requests, so that its last commit need never reach the branch.
+	Proposes bool
 }
 
 // gapsOf returns the gaps that a commit names for the branch's folders.
@@ -131,6 +133,9 @@ func (p *Page) addBlindSpots(c *branchCursor, q Query) {
 		isOutdated := unpushed.Changes > 0 && hasCommit && newest != lastCommit && c.Source.Has(lastCommit)
 		if unpushed.Changes > 0 && !isOutdated && q.overlaps(unpushed.Since, time.Now()) {
 			p.Unpushed = append(p.Unpushed, unpushed)
+		}
+		for _, request := range status.OpenPullRequests() {
+			p.unmerged = append(p.unmerged, phrase.Line(request.URL))
 		}
 		if status.Stopped && (status.LastPushTime == nil || q.overlaps(status.LastPushTime.Time, time.Now())) {
 			p.stopped = append(p.stopped, f.Cluster)

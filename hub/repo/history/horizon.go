@@ -25,8 +25,8 @@ func (h *horizon) add(c *parsedCommit) {
 	at := moment.Later(c.Latest, c.bounds().lastDone)
 	h.recent = append(h.recent, at)
 	h.recent = h.recent[max(len(h.recent)-horizonCommits, 0):]
-	if c.Mainline && (c.ByTideway || !h.hasTideway) {
-		h.oldest, h.hasTideway = at, c.ByTideway
+	if c.Mainline && (c.PushedByHub() || !h.hasTideway) {
+		h.oldest, h.hasTideway = at, c.PushedByHub()
 	}
 }
 

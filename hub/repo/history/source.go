@@ -35,7 +35,7 @@ type Scope struct {
 	Folders map[string]MirroredFolder
 	// Filter is that of every Query that is passed to Commit.Changes, unless the Query selects all objects.
 	Filter diff.Filter
-	// Until, unless it is zero, puts the commits outside the scope whose EarliestMention is later.
+	// Until, unless it is zero, puts the commits outside the scope that mention no earlier time.
 	Until time.Time
 }
 
@@ -55,14 +55,14 @@ type FolderChanges struct {
 	Changes []ObjectChange
 }
 
-// EarliestMention returns the earliest time at which a commit of Tideway's says that a change or a gap has begun.
-func EarliestMention(commit git.LogCommit) time.Time {
+// Mentions returns the earliest time at which a commit of Tideway's says that a change or a gap has begun, and the commit's target.
+func Mentions(commit git.LogCommit) (earliest time.Time, target string) {
 	c := parseCommit(Commit{DatedCommit: git.DatedCommit{LogCommit: commit}})
-	earliest := moment.Earlier(commit.Committed, c.bounds().firstBegun)
+	earliest = moment.Earlier(commit.Committed, c.bounds().firstBegun)
 	for _, gap := range c.trailers.Gaps {
 		earliest = moment.Earlier(earliest, gap.From)
 	}
-	return earliest
+	return earliest, c.trailers.Target
 }
 
 // innermostFolder returns the path of the innermost of the folders that a file lies in.

@@ -58,6 +58,8 @@ func StateAt(log git.Log, path string, at, now time.Time) (State, error) {
 
 	// settled holds the objects whose last change by that time has been found.
 	settled, uncertain := sets.New[manifest.Identity](), sets.New[manifest.Identity]()
+	// proposed holds the settled objects whose last change has waited in a pull request.
+	proposed := sets.New[manifest.Identity]()
 	for i, commit := range commits[:1+lastIndexAfter(commits, at)] {
 		changed, err := reader.changedDocuments(log, commit.LogCommit, path)
 		if errors.Is(err, git.ErrNotFetched) {
@@ -69,8 +71,17 @@ func StateAt(log git.Log, path string, at, now time.Time) (State, error) {
 		var earlier []manifest.Identity
 		for _, id := range changed {
 			span := commit.timeOf(id)
-			if !span.last.After(at) {
+			switch isDone := !span.last.After(at); {
+			case isDone && !settled.Has(id) && (commit.Proposed || commit.mergesProposals):
 				settled.Insert(id)
+				proposed.Insert(id)
+			case isDone:
+				settled.Insert(id)
+			case proposed.Has(id):
+				// The pull request was merged on top of this later change, so no commit has the one without the other.
+				settled.Delete(id)
+				proposed.Delete(id)
+				uncertain.Insert(id)
 			}
 			if !settled.Has(id) && !span.first.After(at) {
 				uncertain.Insert(id)
@@ -118,14 +129,18 @@ type hindsight struct {
 
 // commitsAround returns the commits of the mainline that decide the state at a time, newest first.
 // At least one of the commits has a change that was done by that time.
-func commitsAround(log git.Log, reader *ChangeReader, f MirroredFolder, at, now time.Time) (commits []*parsedCommit, since hindsight, _ error) {
+func commitsAround(log git.Log, reader *ChangeReader, f MirroredFolder, at, now time.Time) (_ []*parsedCommit, since hindsight, _ error) {
 	b := Branch{Folders: map[string]MirroredFolder{f.Path: f}}
 	since.targets = sets.New[string]()
 	var h horizon
-	var oldest time.Time
-	hasStart := false
+	selection := stateCommits{log: log, reader: reader, path: f.Path, at: at}
 	for dated, err := range log.DatedCommits(now) {
-		if errors.Is(err, git.ErrNotFetched) && hasStart && !h.oldest.After(at) {
+		if err != nil || dated.Mainline {
+			if err := selection.decide(); err != nil {
+				return nil, since, err
+			}
+		}
+		if errors.Is(err, git.ErrNotFetched) && selection.hasStart && !h.oldest.After(at) {
 			break
 		}
 		if errors.Is(err, git.ErrNotFetched) || dated.Partial && dated.Latest.After(at) {
@@ -147,21 +162,63 @@ func commitsAround(log git.Log, reader *ChangeReader, f MirroredFolder, at, now 
 		if !commit.Committed.Before(at) {
 			since.targets.Insert(commit.trailers.Target)
 		}
-		if bounds := commit.bounds(); commit.Mainline {
-			oldest = bounds.firstDone
-			hasStart = hasStart || !bounds.firstDone.After(at)
-			if hasStart || !bounds.firstBegun.After(at) {
-				commits = append(commits, commit)
-			}
-		}
-		if hasStart && h.reached(at) {
+		selection.add(commit)
+		if selection.hasStart && h.reached(at) {
 			break
 		}
 	}
-	if !hasStart {
-		return nil, since, fmt.Errorf("the first commit is of %s, which is later than %s", moment.Format(oldest), moment.Format(at))
+	if err := selection.decide(); err != nil {
+		return nil, since, err
 	}
-	return commits, since, nil
+	if !selection.hasStart {
+		return nil, since, fmt.Errorf("the first commit is of %s, which is later than %s", moment.Format(selection.oldest), moment.Format(at))
+	}
+	return selection.commits, since, nil
+}
+
+// stateCommits collects the commits of the mainline that decide the state of a folder at a time.
+type stateCommits struct {
+	log    git.Log
+	reader *ChangeReader
+	path   string
+	at     time.Time
+
+	commits []*parsedCommit
+	// hasStart is true once a commit has a change that was done by the time. oldest is the first change of the oldest commit.
+	hasStart bool
+	oldest   time.Time
+	// undecided is the commit of the mainline that was added last, and broughtIn has the commits that were added after it.
+	undecided *parsedCommit
+	broughtIn []*parsedCommit
+}
+
+// add takes the next older commit. decide has to be called before each commit of the mainline, and at the end.
+func (s *stateCommits) add(commit *parsedCommit) {
+	if commit.Mainline {
+		s.undecided = commit
+	} else if s.undecided != nil && s.undecided.Latest.After(s.at) {
+		s.broughtIn = append(s.broughtIn, commit)
+	}
+}
+
+func (s *stateCommits) decide() error {
+	commit, broughtIn := s.undecided, s.broughtIn
+	s.undecided, s.broughtIn = nil, nil
+	if commit == nil {
+		return nil
+	}
+	if err := commit.takeTimesOf(broughtIn, s.log, s.reader, s.path); errors.Is(err, git.ErrNotFetched) {
+		return errShallowClone
+	} else if err != nil {
+		return err
+	}
+	bounds := commit.bounds()
+	s.oldest = bounds.firstDone
+	s.hasStart = s.hasStart || !bounds.firstDone.After(s.at)
+	if s.hasStart || !bounds.firstBegun.After(s.at) {
+		s.commits = append(s.commits, commit)
+	}
+	return nil
 }
 
 // lastIndexAfter returns the index of the oldest commit that may have a change after a time, or -1.

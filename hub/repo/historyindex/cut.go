@@ -28,7 +28,7 @@ func cutSegment(log git.Log, isIndexed func(git.ID) bool, isFinal bool) (commits
 			return nil, git.ID{}, err
 		}
 		commits = append(commits, commit)
-		if commit.ByTideway && !commit.Mainline {
+		if commit.PushedByHub() && !commit.Mainline {
 			hubSide.Insert(commit.ID)
 		}
 	}
@@ -43,7 +43,7 @@ func cutSegment(log git.Log, isIndexed func(git.ID) bool, isFinal bool) (commits
 				return commits[:i], commit.ID, nil
 			}
 			last = i
-			if commit.ByTideway {
+			if commit.PushedByHub() {
 				lastAtHub = i
 			}
 		}

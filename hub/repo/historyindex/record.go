@@ -42,7 +42,7 @@ type folderRecord struct {
 func newRecord(log git.Log, reader *history.ChangeReader, commit git.LogCommit, folders sets.Set[string]) (record, error) {
 	r := record{Commit: commit, Parent: commit.Parent()}
 	r.Commit.Merged = nil
-	if !commit.ByTideway {
+	if !commit.ByTideway && !commit.Proposed {
 		message := strings.TrimSpace(commit.Message)
 		r.Commit.Message = message[:min(len(message), maxForeignMessage)]
 	}

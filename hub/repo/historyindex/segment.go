@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/history"
 	"tideway.dev/tideway/internal/moment"
@@ -34,7 +33,7 @@ type summary struct {
 	// Top is the newest commit. Next follows the oldest, and is zero if the history ends there.
 	Top, Next git.ID
 	Commits   int
-	// TopDate is the committer date of Top if a hub has made that commit, and otherwise zero.
+	// TopDate is the committer date of Top if a hub has pushed that commit, and otherwise zero.
 	TopDate time.Time
 	// Latest is the latest committer date, and Earliest the earliest time that a commit of Tideway's mentions.
 	Earliest, Latest time.Time
@@ -125,16 +124,16 @@ func (b *segmentBuilder) add(r record) error {
 	commit := r.Commit
 	if b.summary.Commits == 0 {
 		b.summary.Top = commit.ID
-		if commit.ByTideway {
+		if commit.PushedByHub() {
 			b.summary.TopDate = commit.Committed
 		}
 	}
 	b.summary.Commits++
 	b.summary.Latest = moment.Later(b.summary.Latest, commit.Committed)
-	if commit.ByTideway {
-		b.summary.Earliest = moment.Earlier(b.summary.Earliest, history.EarliestMention(commit))
-		_, trailers := commitmsg.Split(commit.Message)
-		b.targets.Insert(trailers.Target)
+	if commit.ByTideway || commit.Proposed {
+		earliest, target := history.Mentions(commit)
+		b.summary.Earliest = moment.Earlier(b.summary.Earliest, earliest)
+		b.targets.Insert(target)
 	}
 	b.ids = append(b.ids, commit.ID[:]...)
 	b.paths.Insert(r.Elsewhere...)

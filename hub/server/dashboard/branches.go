@@ -123,7 +123,9 @@ func (v *userView) fetchBranches(ctx context.Context, filter targetFilter) (*bra
 	for _, b := range set.branches {
 		b.Statuses = map[string]history.TargetStatus{}
 		for _, target := range b.targets {
-			b.Statuses[policy.Folder(target)] = history.TargetStatus{GitTargetStatus: &target.Status, Stopped: v.IsAbandoned(target)}
+			b.Statuses[policy.Folder(target)] = history.TargetStatus{
+				GitTargetStatus: &target.Status, Stopped: v.IsAbandoned(target), Proposes: target.Spec.PullRequests != nil,
+			}
 		}
 		all.Go(func() { b.state = v.server.fetchBranch(ctx, b) })
 	}

@@ -39,7 +39,7 @@ func TestWhenAFetchCanBeReused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				at := time.Now().Add(-c.age)
-				result := fetchResult{err: c.err, began: at, ended: at, lastCommits: map[types.UID]string{"target": c.commit}}
+				result := fetchResult{err: c.err, began: at, ended: at, progress: map[types.UID]string{"target": c.commit + "/0"}}
 				require.Equal(t, c.want, result.isFresh([]*v1alpha1.GitTarget{target}, time.Now()))
 			})
 		})

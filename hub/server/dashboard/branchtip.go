@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -51,8 +52,8 @@ type fetchResult struct {
 	tip          git.Window
 	err          error
 	began, ended time.Time
-	// lastCommits holds each target's status.lastCommit as it was known before the fetch began.
-	lastCommits map[types.UID]string
+	// progress holds progressOf each target, as it was known before the fetch began.
+	progress map[types.UID]string
 }
 
 // fetchState says whether a history is up to date, and if not, why.
@@ -113,8 +114,13 @@ func (f fetchResult) isFresh(targets []*v1alpha1.GitTarget, requestedAt time.Tim
 		// The fetch has seen every commit that was pushed before the request.
 		return true
 	}
-	pushedSince := slices.ContainsFunc(targets, func(t *v1alpha1.GitTarget) bool { return f.lastCommits[t.UID] != t.Status.LastCommit })
+	pushedSince := slices.ContainsFunc(targets, func(t *v1alpha1.GitTarget) bool { return f.progress[t.UID] != progressOf(t) })
 	return !pushedSince && time.Since(f.ended) < freshFor
+}
+
+// progressOf returns a text that changes when a target pushes a commit, and when one of its pull requests is merged.
+func progressOf(target *v1alpha1.GitTarget) string {
+	return target.Status.LastCommit + "/" + strconv.Itoa(len(target.Status.OpenPullRequests()))
 }
 
 // failedSlowly reports whether the fetch took longer to fail than a request waits, for a reason other than rejected credentials.
@@ -124,10 +130,10 @@ func (f fetchResult) failedSlowly() bool {
 
 // fetch fetches the tip of the branch, stores the result, and wakes the waiting requests.
 func (b *cachedBranch) fetch(last fetchResult, targets []*v1alpha1.GitTarget) {
-	result := fetchResult{began: time.Now(), lastCommits: map[types.UID]string{}}
-	maps.Copy(result.lastCommits, last.lastCommits)
+	result := fetchResult{began: time.Now(), progress: map[types.UID]string{}}
+	maps.Copy(result.progress, last.progress)
 	for _, target := range targets {
-		result.lastCommits[target.UID] = target.Status.LastCommit
+		result.progress[target.UID] = progressOf(target)
 	}
 	var err error
 	result.tip, err = b.fetchTip(last.tip, result.began)

@@ -412,8 +412,9 @@ components:
         observedGeneration: {type: integer}
     Progress:
       type: object
-      required: [objects, pending]
+      required: [objects, pending, openPullRequests]
       properties:
+        openPullRequests: {type: integer}
         objects: {type: integer}
         pending: {type: integer, description: Changes that are not on the remote yet.}
         pendingSince: {type: string, format: date-time}
@@ -425,6 +426,7 @@ components:
             commit: {type: string}
             time: {type: string, format: date-time}
             delaySeconds: {type: number, description: How long its oldest change took from being seen to being accepted.}
+            proposed: {type: boolean, description: True if the commit is on the branch of a pull request.}
     Cluster:
       allOf:
       - $ref: "#/components/schemas/Progress"
@@ -442,8 +444,9 @@ components:
           revision: {type: string, description: Changes with the provider and with each of the targets.}
     Totals:
       type: object
-      required: [clusters, byHealth, targets, objects, pending]
+      required: [clusters, byHealth, targets, objects, pending, openPullRequests]
       properties:
+        openPullRequests: {type: integer}
         clusters: {type: integer}
         byHealth: {type: object, additionalProperties: {type: integer}}
         targets: {type: integer}
@@ -461,7 +464,7 @@ components:
       allOf:
       - $ref: "#/components/schemas/Progress"
       - type: object
-        required: [namespace, name, cluster, branch, path, health, findings, steps, refused, skipped, diverged, held, withheld, exposed, noisy, gaps]
+        required: [namespace, name, cluster, branch, path, health, findings, steps, refused, skipped, diverged, held, withheld, exposed, noisy, gaps, pullRequests, holds]
         properties:
           namespace: {type: string}
           name: {type: string}
@@ -494,6 +497,35 @@ components:
               allOf:
               - $ref: "#/components/schemas/Gap"
               - {type: object, properties: {commit: {type: string, description: The commit that names the gap.}}}
+          pullRequests:
+            type: array
+            description: The open ones, and then the closed ones whose changes are still on the cluster. At most 50.
+            items:
+              type: object
+              required: [number, url, state]
+              properties:
+                number: {type: integer}
+                url: {type: string, description: Empty if the host has given no web address.}
+                state: {type: string, enum: [Open, Closed]}
+                author: {type: string}
+                objects: {type: array, items: {type: string}, description: The first 20.}
+                reverted: {type: boolean, description: True if the cluster has lost one of the changes again.}
+                conflicting: {type: boolean}
+          holds:
+            type: array
+            description: The objects that the hub keeps Flux from reverting.
+            items:
+              type: object
+              required: [version, resource, name, changedAt, until]
+              properties:
+                group: {type: string}
+                version: {type: string}
+                resource: {type: string}
+                namespace: {type: string}
+                name: {type: string}
+                changedAt: {type: string, format: date-time}
+                until: {type: string, format: date-time}
+                placed: {type: boolean, description: True once the object carries the hold.}
     Release:
       type: object
       required: [kind, namespace, name, cluster, application, source, objects, health]

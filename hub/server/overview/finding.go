@@ -76,7 +76,7 @@ func hasStep(findings []Finding, step StepName) bool {
 // fixStart matches the place where a condition's message turns from the cause to the fix: a colon or a semicolon,
 // and then one of these phrases. A message whose fix starts with other words is shown whole, as the cause.
 var fixStart = regexp.MustCompile(`[:;] (add|apply|change|check|choose|close|correct|create|give|grant|have|keep|leave|let|move|name|` +
-	`please|push a|put|remove|rename|run|save|see|set|shorten|the agent renews|the cluster must|tideway rollout|to remove|upgrade|use) `)
+	`please|push a|put|remove|rename|review|run|save|see|set|shorten|the agent renews|the cluster must|tideway rollout|to remove|upgrade|use) `)
 
 const gitHostFix = "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers"
 
@@ -86,6 +86,9 @@ const withdrawnFix = "roll out a fix, or offer the revision again with tideway r
 var defaultFixes = map[string]string{
 	v1alpha1.ConnectionFailedReason:          gitHostFix,
 	v1alpha1.PushFailedReason:                gitHostFix,
+	v1alpha1.PullRequestFailedReason:         "check the Git host, and that the GitProvider's token may open pull requests; changes wait meanwhile",
+	v1alpha1.InvalidHostReason:               "correct spec.host of the GitProvider",
+	v1alpha1.BranchProtectedReason:           "set spec.pullRequests to propose the changes instead, or let the GitProvider's credentials push to the branch",
 	v1alpha1.UnsupportedContentReason:        "correct the file in Git, or hide it in .gittargetignore; tideway check shows each problem",
 	v1alpha1.WriteBoundaryRefusedReason:      "make the change in Git, or give the target a path that holds the file",
 	v1alpha1.RenderDoesNotMatchLiveReason:    "make the change in Git",

@@ -32,7 +32,8 @@ var (
 		targetLabels, nil)
 	failingMetric = prometheus.NewDesc("tideway_target_push_failing", "Whether the Git host fails a GitTarget, or turns it down.",
 		targetLabels, nil)
-	heldMetric = prometheus.NewDesc("tideway_target_held_deletes", "Deletes of a GitTarget that wait for approval.", targetLabels, nil)
+	heldMetric         = prometheus.NewDesc("tideway_target_held_deletes", "Deletes of a GitTarget that wait for approval.", targetLabels, nil)
+	pullRequestsMetric = prometheus.NewDesc("tideway_target_open_pull_requests", "Open pull requests of a GitTarget.", targetLabels, nil)
 )
 
 // Metrics exports the statuses of one shard's clusters, targets, releases and rollouts, while this replica leads the shard.
@@ -49,7 +50,7 @@ type Metrics struct {
 func (m Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		leadingMetric, expiryMetric, expiringMetric, readyMetric, completeMetric, objectsMetric, behindMetric, failingMetric, heldMetric,
-		declinedMetric, releaseReadyMetric, releaseDriftedMetric, releaseInfoMetric, bundleMetric,
+		pullRequestsMetric, declinedMetric, releaseReadyMetric, releaseDriftedMetric, releaseInfoMetric, bundleMetric,
 		rolloutFailingMetric, rolloutBlockedMetric, rolloutApprovalMetric, rolloutRolledBackMetric, rolloutLagMetric,
 	} {
 		out <- desc
@@ -111,6 +112,7 @@ func (m Metrics) collectTargets(fleet FleetObjects, gauge gaugeFunc) {
 		gauge(behindMetric, behind, labels...)
 		gauge(failingMetric, oneIf(gitStep.Health == Failing), labels...)
 		gauge(heldMetric, float64(t.Held.Count), labels...)
+		gauge(pullRequestsMetric, float64(t.OpenPullRequests), labels...)
 	}
 }
 

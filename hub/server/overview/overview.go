@@ -57,6 +57,8 @@ type MirrorProgress struct {
 	Pending      int          `json:"pending"`
 	PendingSince *metav1.Time `json:"pendingSince,omitempty"`
 	LastPush     *Push        `json:"lastPush,omitempty"`
+	// OpenPullRequests counts the pull requests that wait for a review.
+	OpenPullRequests int `json:"openPullRequests"`
 }
 
 // Push describes the latest push of a GitTarget that the Git host has accepted.
@@ -65,6 +67,8 @@ type Push struct {
 	Commit       string      `json:"commit"`
 	Time         metav1.Time `json:"time"`
 	DelaySeconds float64     `json:"delaySeconds"`
+	// Proposed is true if the commit is on the branch of a pull request.
+	Proposed bool `json:"proposed,omitempty"`
 }
 
 // Delay returns how long the oldest pending change has waited. If no change is pending, it returns the delay of the
@@ -84,6 +88,7 @@ func (p MirrorProgress) Delay(now time.Time) (_ time.Duration, known bool) {
 func (p *MirrorProgress) add(other MirrorProgress) {
 	p.Objects += other.Objects
 	p.Pending += other.Pending
+	p.OpenPullRequests += other.OpenPullRequests
 	if p.PendingSince == nil || other.PendingSince.Before(p.PendingSince) {
 		p.PendingSince = other.PendingSince
 	}
@@ -212,11 +217,12 @@ func versionHash(object metav1.Object) uint64 {
 
 // Totals holds the sums over a list of clusters.
 type Totals struct {
-	Clusters int                 `json:"clusters"`
-	ByHealth map[HealthState]int `json:"byHealth"`
-	Targets  int                 `json:"targets"`
-	Objects  int                 `json:"objects"`
-	Pending  int                 `json:"pending"`
+	Clusters         int                 `json:"clusters"`
+	ByHealth         map[HealthState]int `json:"byHealth"`
+	Targets          int                 `json:"targets"`
+	Objects          int                 `json:"objects"`
+	Pending          int                 `json:"pending"`
+	OpenPullRequests int                 `json:"openPullRequests"`
 }
 
 // Sum returns the totals of clusters.
@@ -227,6 +233,7 @@ func Sum(clusters []ClusterSummary) Totals {
 		totals.Targets += c.TargetCount
 		totals.Objects += c.Objects
 		totals.Pending += c.Pending
+		totals.OpenPullRequests += c.OpenPullRequests
 	}
 	return totals
 }

@@ -63,6 +63,10 @@ type TargetSummary struct {
 	Noisy   ObjectSample `json:"noisy"`
 	// Gaps are the latest times at which the hub did not see the cluster, oldest first.
 	Gaps []v1alpha1.Gap `json:"gaps"`
+	// PullRequests has the open pull requests, and after them the closed ones whose changes are still on the cluster.
+	PullRequests []v1alpha1.PullRequestStatus `json:"pullRequests"`
+	// Holds has the objects that the hub keeps Flux from reverting.
+	Holds []v1alpha1.HeldObject `json:"holds"`
 }
 
 // ObjectSample counts the objects that differ between a cluster and its folder for one reason, and names the first few.
@@ -102,7 +106,10 @@ func (f FleetObjects) summarizeTarget(target *v1alpha1.GitTarget) TargetSummary 
 		Exposed:        sampleOf(0, status.ExposedObjects),
 		Noisy:          sampleOf(0, status.NoisyObjects),
 		Gaps:           append([]v1alpha1.Gap{}, status.Gaps...),
+		PullRequests:   pullRequestsOf(target),
+		Holds:          append([]v1alpha1.HeldObject{}, status.Holds...),
 	}
+	t.OpenPullRequests = len(status.OpenPullRequests())
 	for _, refused := range status.Refused {
 		name := refused.Resource + " " + path.Join(refused.Namespace, refused.Name)
 		t.Refused.First = append(t.Refused.First, SampledObject{Name: name, Cause: refused.Message})
@@ -110,7 +117,7 @@ func (f FleetObjects) summarizeTarget(target *v1alpha1.GitTarget) TargetSummary 
 	if status.LastPushTime != nil {
 		t.LastPush = &Push{
 			Target: t.Namespace + "/" + t.Name, Commit: status.LastCommit, Time: *status.LastPushTime,
-			DelaySeconds: cmp.Or(status.LastDelay, &metav1.Duration{}).Seconds(),
+			DelaySeconds: cmp.Or(status.LastDelay, &metav1.Duration{}).Seconds(), Proposed: target.Spec.PullRequests != nil,
 		}
 	}
 	t.Finding = worstFinding(t.Findings)
@@ -195,6 +202,8 @@ func targetFindings(target *v1alpha1.GitTarget, now time.Time) []Finding {
 		finding.Step = cmp.Or(stepOfReason[c.Reason], candidate.step)
 		findings = append(findings, finding)
 	}
+	// These come before a warning that only says that pull requests are open.
+	findings = slices.Insert(findings, 0, pullRequestFindings(object, target)...)
 	if since := target.Status.PendingSince; notReady == nil && since != nil && now.Sub(since.Time) > behindAfter {
 		findings = append(findings, Finding{
 			Health: Warning, Step: GitStep, Object: object, Reason: "MirrorBehind", Since: since,

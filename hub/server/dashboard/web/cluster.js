@@ -20,6 +20,7 @@ import {
   table,
   withShowMore,
 } from "./parts.js";
+import { proposalLists } from "./pullrequests.js";
 import { releasesOn } from "./releases.js";
 
 // mirrorSteps shows a target's four steps from the cluster to Git, and below them its findings.
@@ -58,7 +59,8 @@ function gapList(gaps) {
   );
 }
 
-// unmirroredObjects lists the objects in which a target's folder differs from its cluster, and the target's gaps.
+// unmirroredObjects lists a target's pull requests, the objects in which its folder differs from its cluster, and its
+// gaps.
 function unmirroredObjects(target) {
   const lists = objectLists
     .filter(([key]) => target[key].count)
@@ -75,6 +77,7 @@ function unmirroredObjects(target) {
         ),
       );
     });
+  lists.unshift(...proposalLists(target));
   if (target.gaps.length > 0) lists.push(gapList(target.gaps));
   return lists.length > 0 && h("div.columns", lists);
 }

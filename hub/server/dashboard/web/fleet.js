@@ -123,6 +123,7 @@ function summary(totals, filter) {
       total("Targets", totals.targets),
       total("Objects", totals.objects),
       total("Pending changes", totals.pending),
+      totals.openPullRequests > 0 && total("Open pull requests", totals.openPullRequests),
     ),
   ];
 }
