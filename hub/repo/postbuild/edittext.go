@@ -36,29 +36,24 @@ func editText(old template, text string, spell speller) (textEdit, bool) {
 		}
 	}
 
+	// The lines with variables choose first among the new lines.
 	edit := textEdit{values: map[string]string{}}
-	for i, line := range oldLines {
-		if position[i] >= 0 {
-			continue
+	for _, withExpression := range []bool{true, false} {
+		for i, line := range oldLines {
+			if position[i] >= 0 || line.hasExpression() != withExpression {
+				continue
+			}
+			j := successorOf(i, oldLines, newLines, position, result)
+			if j < 0 {
+				continue
+			}
+			edited, ok := editLine(line, newLines[j], spell)
+			if !ok {
+				return textEdit{}, false
+			}
+			position[i], result[j] = j, edited.template
+			maps.Copy(edit.values, edited.values)
 		}
-		candidates := freeLinesNear(i, position, result)
-		if len(candidates) == 0 {
-			continue
-		}
-		if line.hasExpression() {
-			oldText := line.text()
-			slices.SortStableFunc(candidates, func(a, b int) int { return similarity(oldText, newLines[b]) - similarity(oldText, newLines[a]) })
-		} else if next := nextLineWithExpression(oldLines, position, i); next >= 0 && len(candidates) <= next-i {
-			// The few new lines here may be needed for a line with a variable.
-			continue
-		}
-		j := candidates[0]
-		edited, ok := editLine(line, newLines[j], spell)
-		if !ok {
-			return textEdit{}, false
-		}
-		position[i], result[j] = j, edited.template
-		maps.Copy(edit.values, edited.values)
 	}
 	for j, line := range result {
 		if line == nil {
@@ -117,11 +112,9 @@ func matchLines(oldLines []template, newLines []string) []int {
 	return position
 }
 
-// maxCandidates limits how many new lines one changed line is compared with.
-const maxCandidates = 64
-
-// freeLinesNear returns the new lines without a template that directly follow what has become of the old lines before line i.
-func freeLinesNear(i int, position []int, result []template) (free []int) {
+// successorOf returns the new line without a template that old line i has become, or -1 if that line has been removed.
+// That is a line in the same place or, for a line with a variable, a line anywhere that has more than half of the old line's text.
+func successorOf(i int, oldLines []template, newLines []string, position []int, result []template) int {
 	start := 0
 	for _, j := range slices.Backward(position[:i]) {
 		if j >= 0 {
@@ -129,20 +122,27 @@ func freeLinesNear(i int, position []int, result []template) (free []int) {
 			break
 		}
 	}
-	for j := start; j < len(result) && result[j] == nil && len(free) < maxCandidates; j++ {
-		free = append(free, j)
+	if !oldLines[i].hasExpression() {
+		if start < len(result) && result[start] == nil {
+			return start
+		}
+		return -1
 	}
-	return free
-}
-
-// nextLineWithExpression returns the first line with an expression among the unmatched lines that directly follow line i, or -1.
-func nextLineWithExpression(lines []template, position []int, i int) int {
-	for next := i + 1; next < min(len(lines), i+maxCandidates) && position[next] < 0; next++ {
-		if lines[next].hasExpression() {
-			return next
+	end := start
+	for end < len(result) && result[end] == nil {
+		end++
+	}
+	oldText := oldLines[i].text()
+	best, bestSimilarity := -1, -1
+	for j, text := range newLines {
+		if result[j] != nil {
+			continue
+		}
+		if common := similarity(oldText, text); common > bestSimilarity && (start <= j && j < end || 2*common > len(oldText)) {
+			best, bestSimilarity = j, common
 		}
 	}
-	return -1
+	return best
 }
 
 func similarity(a, b string) int {
