@@ -76,6 +76,8 @@ type View struct {
 	Sensitive  SensitiveTypes
 	// IncludeNamespaces adds the Namespace objects of the namespaces that the selections cover.
 	IncludeNamespaces bool
+	// Admitted are the namespaces in which policy would let the selections see ordinary types. Flux's variables are read there.
+	Admitted spoke.Scope
 	// HubNamespace is set if the cluster is the hub itself, whose own Secrets are never mirrored.
 	HubNamespace string
 }

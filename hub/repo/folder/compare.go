@@ -147,7 +147,7 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 	if c.state != upToDate {
 		return c, cmp.Or(f.checkUnambiguous(doc, live.Identity()), f.checkCredentials(live, c))
 	}
-	if c.adapted.BlockingVariable == "" && !c.keepsDifference {
+	if c.adapted.BlockingVariable == "" && !c.adapted.DependsOnVariables && !c.keepsDifference {
 		live.matchedDigest = doc.digest
 	}
 	return c, nil

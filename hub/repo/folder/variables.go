@@ -20,6 +20,20 @@ const maxParents = 3
 // an empty entry. A ConfigMap that the target may not see, or that cannot be read, has no entry.
 type ConfigMapData map[manifest.Identity]map[string]string
 
+// DataOf returns the data of a ConfigMap, which may be nil.
+func DataOf(configMap *spoke.Object) map[string]string {
+	data := map[string]string{}
+	if configMap == nil {
+		return data
+	}
+	// The YAML is Tideway's own output, so it parses.
+	fields, _ := manifest.Parse(configMap.YAML.Bytes())
+	for key, value := range manifest.Get[manifest.Fields](fields, "data") {
+		data[key], _ = value.(string)
+	}
+	return data
+}
+
 // VariableSources returns the ConfigMaps and Secrets that an applier takes variables from, in the order of its substituteFrom.
 func VariableSources(a *spoke.Applier) (sources []manifest.Identity) {
 	if a.PostBuild == nil {
@@ -228,6 +242,10 @@ func (p *planBuilder) checkSubstitutedText(edit *pendingEdit) error {
 		if err != nil {
 			return err
 		}
+	}
+	// Nothing shows that the Kustomization applies this document, or has ever done so.
+	if !p.Appliers.ApplyFolder && !postbuild.HasTemplate(written) {
+		return nil
 	}
 	if edit.state == needsEdit {
 		next = edit.adapted.Document
