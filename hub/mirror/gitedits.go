@@ -166,7 +166,7 @@ func (p *commitPlanner) recordGitEdits(documents []manifest.Identity) error {
 	unsure := g.indexWasAhead
 	g.indexWasAhead = false
 
-	for _, document := range documents {
+	for _, document := range p.index.WithVariableUsers(documents) {
 		// A document may describe no live object, or several: it may lack a namespace, or have a pattern for a name.
 		objects := map[manifest.Identity]*spoke.Object{document: nil}
 		for _, item := range p.live.CoveredBy(document) {

@@ -66,7 +66,7 @@ func (p *commitPlanner) editedAfter(cutoffs map[manifest.Identity]editCutoff) (s
 		}
 		var touched []manifest.Identity
 		touched, err = p.index.Update(repo)
-		for _, id := range objectsDescribedBy(touched, undecided) {
+		for _, id := range objectsDescribedBy(p.index.WithVariableUsers(touched), undecided) {
 			if !commit.ByTideway && undecided[id].admits(commit.DatedCommit) {
 				edited.Insert(id)
 			}
