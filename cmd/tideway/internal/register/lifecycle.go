@@ -137,6 +137,7 @@ func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, 
 	case provider.Spec.Agent == nil && secret == nil && spoke != nil:
 		return fmt.Errorf("the hub knows of no account that tideway join has made for cluster %s: leave out the spoke", name)
 	}
+	h.warnOfHolds(ctx, name)
 	if err := confirm(fmt.Sprintf("Remove cluster %s, with its labels and policy?", name)); err != nil {
 		return err
 	}
