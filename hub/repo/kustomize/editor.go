@@ -74,9 +74,12 @@ func (e *Editor) Change(o *RenderedObject, want manifest.Fields, scope EditScope
 		return nil
 	}
 	from, to := e.unhashedCopies(o, want)
-	images := changedImageNames(from, to)
+	editsSource := scope == EditAll && !o.Generated && e.CheckWritable(o.File) == nil
 	err := e.editLayers(e.layersOf(o), func(l *editedLayer) error {
-		err := l.editEntries("images", images, func(entries manifest.List) error {
+		err := l.editEntries("images", changedImageNames(from, to), func(entries manifest.List) error {
+			if editsSource {
+				leaveTagsToSource(entries, from, to)
+			}
 			setImages(entries, from, to)
 			return nil
 		})

@@ -53,10 +53,41 @@ func setImages(entries manifest.List, from, to manifest.Fields) {
 			produced := producedImageName(entry)
 			// The entry already produces the new name if it has just been updated for another container.
 			if produced == oldImage.name || produced == newImage.name {
-				setImage(entry, oldImage, newImage)
-				from["image"] = newText
+				if canSetImage(entry, newImage) {
+					setImage(entry, oldImage, newImage)
+					from["image"] = newText
+				}
 				return
 			}
+		}
+	})
+}
+
+// canSetImage reports whether an entry can produce an image and still follow its next newTag. A new "digest" would override that tag.
+func canSetImage(entry manifest.Fields, image imageReference) bool {
+	return image.digest == "" || image.tag != "" || entry["digest"] != nil
+}
+
+// leaveTagsToSource takes the changes of tags past the entries that only rename an image, by giving the image its name from before
+// the entry in both from and to. A newTag in such an entry would override the next edit of the tag in the document.
+func leaveTagsToSource(entries manifest.List, from, to manifest.Fields) {
+	eachMapPair("", from, to, func(from, to manifest.Fields) {
+		oldText, newText := manifest.Get[string](from, "image"), manifest.Get[string](to, "image")
+		name := parseImage(oldText).name
+		if oldText == newText || name == "" || name != parseImage(newText).name {
+			return
+		}
+		for _, item := range slices.Backward(entries) {
+			entry, _ := item.(manifest.Fields)
+			if producedImageName(entry) != name {
+				continue
+			}
+			if entry["newTag"] == nil && entry["digest"] == nil && entry["tagSuffix"] == nil {
+				source := parseImage(manifest.Get[string](entry, "name")).name
+				from["image"] = source + strings.TrimPrefix(oldText, name)
+				to["image"] = source + strings.TrimPrefix(newText, name)
+			}
+			return
 		}
 	})
 }
@@ -72,11 +103,16 @@ func setImage(entry manifest.Fields, oldImage, newImage imageReference) {
 		}
 	}
 	set("newName", newImage.name, newImage.name != oldImage.name)
-	if newImage.tag != oldImage.tag || newImage.digest != oldImage.digest {
-		set("newTag", newImage.tag, true)
-		set("digest", newImage.digest, true)
-		delete(entry, "tagSuffix")
+	if newImage.tag == oldImage.tag && newImage.digest == oldImage.digest {
+		return
 	}
+	if entry["digest"] == nil && newImage.digest != "" {
+		// Whoever writes the next tag then replaces the digest with it.
+		newImage.tag, newImage.digest = newImage.tag+"@"+newImage.digest, ""
+	}
+	set("newTag", newImage.tag, true)
+	set("digest", newImage.digest, true)
+	delete(entry, "tagSuffix")
 }
 
 // scalableKinds are the kinds that a kustomization's "replicas" entries apply to.

@@ -20,8 +20,8 @@ import (
 )
 
 // CandidatePatches returns alternative patches that may turn a rendered object into want, or delete the object if want is nil.
-// The most readable patch comes first: a merge patch, then a merge patch that keeps the order of lists, then a JSON patch.
-// The caller uses the first that renders correctly. There are no patches if the object already equals want.
+// The patch that depends least on the base comes first, and none replaces a list of the base, which would hide the base's next
+// change to that list. The caller uses the first that renders correctly. There are no patches if the object already equals want.
 func (b *Build) CandidatePatches(o *RenderedObject, want manifest.Fields) []manifest.Value {
 	from, to := b.unhashedCopies(o, want)
 	if manifest.Equal(from, to) {
@@ -39,13 +39,49 @@ func (b *Build) CandidatePatches(o *RenderedObject, want manifest.Fields) []mani
 	if to == nil {
 		return []manifest.Value{withIdentity(manifest.Fields{"$patch": "delete"})}
 	}
-	var patches []manifest.Value
-	if merge, err := mergePatch(from, to); err == nil {
-		short := withIdentity(withoutDirectives(merge))
-		ordered := withIdentity(withoutDirectives(withListOrder(merge)))
-		patches = slices.CompactFunc([]manifest.Value{short, ordered}, manifest.Equal)
+	operations := jsonPatch("", from, to)
+	merge, err := mergePatch(from, to)
+	if err != nil || replacesList(from, merge) {
+		return []manifest.Value{operations}
 	}
-	return append(patches, jsonPatch("", from, to))
+	short := withIdentity(withoutDirectives(merge))
+	ordered := withIdentity(withoutDirectives(withListOrder(merge)))
+	switch {
+	case manifest.Equal(short, ordered):
+		return []manifest.Value{short, operations}
+	case appendsWithoutIndexes(operations):
+		// The ordered patch names the earlier items, and would bring one back after the base has removed it.
+		return []manifest.Value{short, operations, ordered}
+	default:
+		return []manifest.Value{short, ordered, operations}
+	}
+}
+
+// replacesList reports whether a merge patch has the whole of a list that the object has too. That is so for the lists without
+// a merge key, which include all lists of a custom kind.
+func replacesList(from, patch manifest.Fields) (replaces bool) {
+	eachMapPair("", from, patch, func(from, patch manifest.Fields) {
+		for key, value := range patch {
+			_, isList := value.(manifest.List)
+			isMerged := patch["$setElementOrder/"+key] != nil
+			replaces = replaces || isList && !isMerged && len(manifest.Get[manifest.List](from, key)) > 0
+		}
+	})
+	return replaces
+}
+
+// appendsWithoutIndexes reports whether a JSON patch appends to a list, and relies on no position but that of a container.
+func appendsWithoutIndexes(operations manifest.List) (appends bool) {
+	for _, op := range operations {
+		tokens := manifest.PointerTokens(manifest.Get[string](op.(manifest.Fields), "path"))
+		for i, token := range tokens[1:] {
+			if _, err := strconv.Atoi(token); err == nil && tokens[i] != "containers" {
+				return false
+			}
+			appends = appends || token == "-"
+		}
+	}
+	return appends
 }
 
 // withListOrder returns a copy of a strategic merge patch that does not reorder lists. Kustomize moves the items that a patch
@@ -109,61 +145,6 @@ func mergePatch(from, to manifest.Fields) (manifest.Fields, error) {
 	return manifest.Decode(text)
 }
 
-// jsonPatch returns the RFC 6902 operations that turn from into to, which are the values at a JSON pointer.
-// The operations have a fixed order, so that the same change always gives the same patch file.
-func jsonPatch(pointer string, from, to manifest.Value) (ops manifest.List) {
-	if fromMap, toMap, ok := bothAs[manifest.Fields](from, to); ok {
-		for _, key := range manifest.RootKeyOrder.Keys(fromMap) {
-			if value, stays := toMap[key]; stays {
-				ops = append(ops, jsonPatch(manifest.ChildPointer(pointer, key), fromMap[key], value)...)
-			} else {
-				ops = append(ops, manifest.Fields{"op": "remove", "path": manifest.ChildPointer(pointer, key)})
-			}
-		}
-		for _, key := range manifest.RootKeyOrder.Keys(toMap) {
-			if _, existed := fromMap[key]; !existed {
-				ops = append(ops, manifest.Fields{"op": "add", "path": manifest.ChildPointer(pointer, key), "value": toMap[key]})
-			}
-		}
-		return ops
-	}
-	if fromList, toList, ok := bothAs[manifest.List](from, to); ok && keepsIndexes(fromList, toList) {
-		for i, item := range toList {
-			if i < len(fromList) {
-				ops = append(ops, jsonPatchForItem(manifest.ChildPointer(pointer, strconv.Itoa(i)), fromList[i], item)...)
-			} else {
-				ops = append(ops, manifest.Fields{"op": "add", "path": pointer + "/-", "value": item})
-			}
-		}
-		return ops
-	}
-	if manifest.Equal(from, to) {
-		return nil
-	}
-	return manifest.List{manifest.Fields{"op": "replace", "path": pointer, "value": to}}
-}
-
-// jsonPatchForItem is jsonPatch for a list item. If the item has a name, the operations start with a test of that name.
-// Should the base later put another item at this index, the build then fails instead of patching the wrong item.
-func jsonPatchForItem(pointer string, from, to manifest.Value) manifest.List {
-	ops := jsonPatch(pointer, from, to)
-	if fields, _ := from.(manifest.Fields); len(ops) > 0 && fields["name"] != nil {
-		return slices.Insert(ops, 0, manifest.Value(manifest.Fields{"op": "test", "path": pointer + "/name", "value": fields["name"]}))
-	}
-	return ops
-}
-
-// keepsIndexes reports whether every item of from is at the same index in to, so that items were only changed or appended.
-func keepsIndexes(from, to manifest.List) bool {
-	fromIndex := manifest.Align("", from, to)
-	for i := range from {
-		if i >= len(fromIndex) || fromIndex[i] != i {
-			return false
-		}
-	}
-	return true
-}
-
 // SetPatch writes Tideway's own patch for an object to the named file, and lists that file in the root's "patches".
 // A nil patch removes both the file and the entry. SetPatch fails if the file exists and is not such a patch.
 func (e *Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value) error {
@@ -213,14 +194,4 @@ func (e *Editor) patchTarget(id manifest.Identity) manifest.Fields {
 		target["group"] = id.Group
 	}
 	return target
-}
-
-// FirstDifference returns the JSON pointer of the first field in which two objects differ, or "" if they are equal.
-func FirstDifference(a, b manifest.Fields) string {
-	for _, op := range jsonPatch("", a, b) {
-		if fields := op.(manifest.Fields); fields["op"] != "test" {
-			return manifest.Get[string](fields, "path")
-		}
-	}
-	return ""
 }

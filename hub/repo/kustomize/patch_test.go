@@ -39,11 +39,9 @@ func TestCandidatePatchesStartWithTheMostReadable(t *testing.T) {
 			},
 		},
 		{
-			why: "a custom kind has no merge keys, so its merge patch holds the whole list", name: "eu-w",
+			why: "a custom kind has no merge keys, so it gets no merge patch, which would hold the whole list", name: "eu-w",
 			old: `["a"]`, new: `["a","b"]`,
-			want: []string{
-				"{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}, parts: [a, b]}", "[{op: add, path: /parts/-, value: b}]",
-			},
+			want: []string{"[{op: add, path: /parts/-, value: b}]"},
 		},
 	} {
 		t.Run(c.why, func(t *testing.T) {
@@ -67,8 +65,13 @@ func TestJSONPatch(t *testing.T) {
 			"changes come before additions",
 			"{b: 1}", "{a: 1, b: 2}", "[{op: replace, path: /b, value: 2}, {op: add, path: /a, value: 1}]", "/b",
 		},
-		{"a list whose items move is replaced", "{l: [a, b]}", "{l: [b, a]}", "[{op: replace, path: /l, value: [b, a]}]", "/l"},
-		{"a shortened list is replaced", "{l: [a, b]}", "{l: [a]}", "[{op: replace, path: /l, value: [a]}]", "/l"},
+		{"an item moves", "{l: [a, b]}", "{l: [b, a]}", "[{op: test, path: /l/1, value: b}, {op: move, from: /l/1, path: /l/0}]", "/l/0"},
+		{"an item is removed", "{l: [a, b]}", "{l: [a]}", "[{op: test, path: /l/1, value: b}, {op: remove, path: /l/1}]", "/l/1"},
+		{"an item is inserted", "{l: [a]}", "{l: [b, a]}", "[{op: test, path: /l/0, value: a}, {op: add, path: /l/0, value: b}]", "/l/0"},
+		{
+			"an item without a name is known by the field that changes", "{l: [{a: 1, v: 1}, {a: 2, v: 2}]}", "{l: [{a: 1, v: 1}, {a: 2, v: 3}]}",
+			"[{op: test, path: /l/1/v, value: 2}, {op: replace, path: /l/1/v, value: 3}]", "/l/1/v",
+		},
 		{
 			"a test is no difference", "{l: [{name: a}]}", "{l: [{name: a, v: 1}]}",
 			"[{op: test, path: /l/0/name, value: a}, {op: add, path: /l/0/v, value: 1}]", "/l/0/v",

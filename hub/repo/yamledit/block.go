@@ -65,11 +65,16 @@ func (e *documentEditor) editBlockMap(field string, node *yaml.Node, old, want m
 		entries []blockEntry
 		removed []bool
 	)
+	inherited := manifest.Fields{}
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, known := keyOf(pair[0], old)
 		_, stays := want[key]
 		entry := e.mapEntry(pair[0], pair[1])
-		if known && stays {
+		switch {
+		case isMergeKey(pair[0]):
+			known, stays = true, e.anchors.inherit(inherited, pair[1], want)
+		case known && stays:
+			e.anchors.defineUnchanged(pair[0])
 			splices = append(splices, e.editEntry(key, entry, old[key], want[key])...)
 		}
 		keys = append(keys, key)
@@ -84,7 +89,7 @@ func (e *documentEditor) editBlockMap(field string, node *yaml.Node, old, want m
 	splices = append(splices, e.removeEntries(entries, removed)...)
 
 	column := e.column(entries[0].start)
-	for before, added := range keysToAdd(field, keys, old, want) {
+	for before, added := range keysToAdd(field, keys, inherited, want) {
 		if len(added) == 0 {
 			continue
 		}
@@ -197,16 +202,48 @@ func (e *documentEditor) rebuildList(
 
 // editEntry returns the splices that change an entry's value from old to want.
 func (e *documentEditor) editEntry(field string, entry blockEntry, old, want manifest.Value) []splice {
-	if manifest.Equal(old, want) {
+	node := entry.node
+	isUnchanged := manifest.Equal(old, want)
+	if isUnchanged && !e.anchors.linked[node] {
 		return nil
 	}
-	if splices, ok := e.editCollection(field, entry.node, old, want); ok {
-		return splices
+	if node.Kind == yaml.AliasNode {
+		return e.editBlockAlias(entry, old, want)
+	}
+	anchor := e.anchors.define(node, want)
+	if splices, ok := e.editCollection(field, node, old, want); ok {
+		return append(splices, e.dropMovedAnchor(node)...)
+	}
+	if isUnchanged {
+		return e.dropMovedAnchor(node)
 	}
 	if splices, ok := e.editScalar(entry, old, want); ok {
-		return splices
+		return append(splices, e.dropMovedAnchor(node)...)
 	}
+	head, body := e.layOut(entry, anchor, want)
+	return e.replaceValue(entry, head, body)
+}
 
+// editBlockAlias is editEntry for an entry whose value is an alias.
+func (e *documentEditor) editBlockAlias(entry blockEntry, old, want manifest.Value) []splice {
+	edit := e.anchors.editAlias(entry.node, old, want)
+	if edit.stays {
+		return nil
+	}
+	if edit.overrides == nil {
+		head, body := e.layOut(entry, edit.anchor, want)
+		return e.replaceValue(entry, head, body)
+	}
+	mergeKey := "<<: *" + entry.node.Value
+	if entry.isListItem {
+		return e.replaceValue(entry, " "+mergeKey, string(e.style.Block(edit.overrides, e.column(entry.start)+len("- "))))
+	}
+	column := e.column(entry.start) + e.style.Step
+	return e.replaceValue(entry, "", strings.Repeat(" ", column)+mergeKey+"\n"+string(e.style.Block(edit.overrides, column)))
+}
+
+// layOut returns the arguments of replaceValue that give an entry a new value. anchor may be "".
+func (e *documentEditor) layOut(entry blockEntry, anchor string, want manifest.Value) (head, body string) {
 	// To lay out the new value, write it as the only entry of a dummy map or list, and cut off the dummy's key or dash.
 	column := e.column(entry.start)
 	var text []byte
@@ -215,8 +252,16 @@ func (e *documentEditor) editEntry(field string, entry blockEntry, old, want man
 	} else {
 		text = e.style.Block(manifest.Fields{"k": want}, column)[column+len("k:"):]
 	}
-	head, body, _ := strings.Cut(string(text), "\n")
-	return e.replaceValue(entry, head, body)
+	head, body, _ = strings.Cut(string(text), "\n")
+	switch {
+	case anchor == "":
+		return head, body
+	case entry.isListItem && isCollection(want):
+		// On the line of the item's first key, the anchor would belong to that key.
+		return " &" + anchor, strings.Repeat(" ", column+len("-")) + string(text)
+	default:
+		return " &" + anchor + head, body
+	}
 }
 
 // replaceValue replaces an entry's value with head, which goes right after the colon or dash, and body, which goes

@@ -35,9 +35,12 @@ func (f *ParsedFile) editDocument(doc Document, want manifest.Value) ([]byte, er
 	} {
 		e.style.Quoted = attempt.quoted
 		var result string
-		if attempt.inPlace {
+		switch {
+		case attempt.inPlace:
 			result = e.editInPlace(root, doc.Value, want)
-		} else {
+		case e.needsItsText(root):
+			return nil, errors.New("the edit would lose the document's aliases, or the comments that other tools go by: change it in Git")
+		default:
 			result = e.writeFromScratch(root, want)
 		}
 		// A document that had no final line break does not gain one, unless its new value needs it.
@@ -65,8 +68,9 @@ func (f *ParsedFile) parsesTo(text []byte, want manifest.Value) bool {
 // It may get unusual YAML wrong, which is safe because editDocument checks every result.
 type documentEditor struct {
 	*sourceText
-	file  *ParsedFile
-	style authorStyle
+	file    *ParsedFile
+	style   authorStyle
+	anchors *anchorState
 }
 
 // splice replaces the bytes of the document from start up to end with text.
@@ -96,7 +100,11 @@ func (e *documentEditor) applySplices(start, end int, splices []splice) string {
 
 // editInPlace returns the document with only the differing values replaced, or "" if that is not possible.
 func (e *documentEditor) editInPlace(root *yaml.Node, old, want manifest.Value) string {
+	e.anchors = newAnchorState(root)
 	splices, ok := e.editCollection("", root, old, want)
+	if e.anchors.moveAnchors() {
+		splices, ok = e.editCollection("", root, old, want)
+	}
 	if !ok {
 		return ""
 	}
@@ -150,7 +158,10 @@ func isCollection(value manifest.Value) bool {
 // keyOf returns a key node's name as kubectl reads it, and whether the map old has that key.
 // The name can differ from the node's text: kubectl reads an unquoted "on" as "true".
 func keyOf(node *yaml.Node, old manifest.Fields) (string, bool) {
-	if _, ok := old[node.Value]; ok || node.Style != 0 || node.Tag == "!!merge" {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if _, ok := old[node.Value]; ok || node.Style != 0 || isMergeKey(node) {
 		return node.Value, ok
 	}
 	fields, _ := manifest.Parse([]byte(node.Value + ": 0"))
@@ -163,20 +174,21 @@ func keyOf(node *yaml.Node, old manifest.Fields) (string, bool) {
 
 // keysToAdd returns the keys to add to a map whose text has the given keys. Element i of the result lists the new keys
 // that go before entry i, and the last element lists the keys that go at the end. A map with sorted keys stays sorted.
-// A key that the map inherits through "<<" is added only if its value has to change.
-func keysToAdd(field string, keys []string, old, want manifest.Fields) [][]string {
+// A key that the map inherits through "<<" is added only if it needs another value, and then at the end, because kubectl lets
+// a merge key override the keys before it.
+func keysToAdd(field string, keys []string, inherited, want manifest.Fields) [][]string {
 	order := manifest.KeyOrderUnder(field)
 	// In all, a key that the text already has is nil, and a new key is true.
 	all := make(manifest.Fields, len(keys))
 	for _, key := range keys {
 		all[key] = nil
 	}
-	sorted := len(keys) > 1 && len(keys) == len(all) && slices.Equal(keys, order.Keys(all))
+	sorted := len(inherited) == 0 && len(keys) > 1 && len(keys) == len(all) && slices.Equal(keys, order.Keys(all))
 	for key, value := range want {
 		if _, written := all[key]; written {
 			continue
 		}
-		if was, inherited := old[key]; !inherited || !manifest.Equal(was, value) {
+		if was, isInherited := inherited[key]; !isInherited || !manifest.Equal(was, value) {
 			all[key] = true
 		}
 	}

@@ -143,6 +143,89 @@ var diffs = map[string]string{
  merged:
    <<: *base
 +  a: 3`,
+	"an anchor and its aliases change alike": `
+-a: &image web:1 # {"$imagepolicy": "flux-system:web"}
++a: &image web:2 # {"$imagepolicy": "flux-system:web"}
+ b: *image
+ c: [*image, {d: *image}]
+ e: &probe
+-  port: 80
++  port: 81
+ f: *probe
+ g:
+   <<: *probe
+   path: x`,
+	"only an anchored value changes": `
+ # renovate: datasource=docker
+-a: &x one # why
++a: &x two # why
+-b: *x # because
++b: one # because
+ c: &y 1
+ d: *y`,
+	"the aliases that keep a value still share it": `
+-a: &x one
++a: two
+-b: *x
++b: &x one
+ c: *x`,
+	"the first alias takes over a removed anchor": `
+-a: &x
+-  k: 1
+ l:
+-- *x
++- &x
++  k: 1
+ c: *x`,
+	"an alias of a map gets overrides": `
+ a: &probe
+   path: x
+   port: 80
+-b: *probe # ready
++b: # ready
++  <<: *probe
++  port: 81
+ l:
+-- *probe
++- <<: *probe
++  path: z
+-f: [*probe]
++f: [{<<: *probe, port: 82}]`,
+	"a merged map keeps what its anchor loses": `
+ a: &base
+-  j: 1
++  j: 2
+-  k: 1
+   l: 1
+ b:
+   <<: *base
+   z: 1
++  j: 1
++  k: 1`,
+	"a merge key goes if it would bring back a removed key": `
+ a: &base {j: 1, k: 1}
+ b:
+-  <<: *base
++  j: 1
+   z: 1
+ c: *base`,
+	"an alias as a key": `
+ name: &app web
+ controllers:
+   *app :
+-    tag: 1
++    tag: 2`,
+	"an anchored block of text": `
+ a: &script |
+-  one
++  two
+ b: *script`,
+	"an anchor moves with the order of a list": `
+ l:
+-- {name: a, v: &x 1}
+-- {name: b, v: *x}
++- {name: b, v: &x 1}
++- {name: a, v: 1}`,
 	"an anchor without an alias stays": `
 -a: &x 1
 +a: &x 2`,
@@ -213,12 +296,15 @@ func TestOnlyWhatDiffersGetsNewBytes(t *testing.T) {
 }
 
 func TestADocumentThatCannotBeEditedExactlyIsWrittenFromScratch(t *testing.T) {
-	f := parse(t, "a.yaml", "keep:   1\n---\n# head\na: &x {k: 1}\nb: *x\n---\nkeep:   2\n")
-	got, err := f.Revise(DocumentChanges{Set: map[int]manifest.Value{1: manifest.Fields{
-		"a": manifest.Fields{"k": int64(2)}, "b": manifest.Fields{"k": int64(1)},
-	}}})
+	changes := DocumentChanges{Set: map[int]manifest.Value{1: manifest.Fields{"a": int64(2), "b": int64(1), "c": int64(1)}}}
+	got, err := parse(t, "a.yaml", "keep:   1\n---\n# head\n? a\nb: 1\nc: 1\n---\nkeep:   2\n").Revise(changes)
 	require.NoError(t, err)
-	require.Equal(t, "keep:   1\n---\n# head\na:\n  k: 2\nb:\n  k: 1\n---\nkeep:   2\n", string(got))
+	require.Equal(t, "keep:   1\n---\n# head\na: 2\nb: 1\nc: 1\n---\nkeep:   2\n", string(got))
+
+	for _, needed := range []string{"b: &x 1\nc: *x\n", "b: 1 # renovate: datasource=docker\nc: 1\n"} {
+		_, err = parse(t, "a.yaml", "keep:   1\n---\n? a\n"+needed).Revise(changes)
+		require.ErrorContains(t, err, "would lose", needed)
+	}
 }
 
 func TestRemovingAndAddingDocuments(t *testing.T) {

@@ -59,18 +59,30 @@ func (e *documentEditor) editFlowMap(node *yaml.Node, old, want manifest.Fields)
 		colon = ":"
 	}
 
+	// kept has the new text of each entry that stays, by its index.
+	kept := map[int]flowEntry{}
+	inherited := manifest.Fields{}
+	for i, name := range keys {
+		key, node := node.Content[2*i], node.Content[2*i+1]
+		was, known := old[name]
+		value, stays := want[name]
+		switch {
+		case known && stays:
+			e.anchors.defineUnchanged(key)
+			kept[i] = e.editFlowEntry(flow, i, name, node, was, value)
+		case isMergeKey(key) && e.anchors.inherit(inherited, node, want), !isMergeKey(key) && !known:
+			kept[i] = flowEntry{oldIndex: i, text: e.applySplices(flow.starts[i], flow.ends[i], nil)}
+		}
+	}
+
 	var entries []flowEntry
-	for i, added := range keysToAdd("", keys, old, want) {
+	for i, added := range keysToAdd("", keys, inherited, want) {
 		for _, key := range added {
 			text := e.flowText(key, "") + colon + e.flowText(want[key], e.margin(flow.starts[0]))
 			entries = append(entries, flowEntry{oldIndex: -1, text: e.file.withLineEndings(text)})
 		}
-		if i == len(keys) {
-			break
-		}
-		was, known := old[keys[i]]
-		if value, stays := want[keys[i]]; stays || !known {
-			entries = append(entries, e.editFlowEntry(flow, i, keys[i], node.Content[2*i+1], was, value))
+		if entry, stays := kept[i]; stays {
+			entries = append(entries, entry)
 		}
 	}
 	return e.joinFlowEntries(flow, entries)
@@ -97,20 +109,37 @@ func (e *documentEditor) editFlowList(field string, node *yaml.Node, old, want m
 
 // editFlowEntry returns entry i of a flow collection with its value, which is node, changed from old to want.
 func (e *documentEditor) editFlowEntry(flow flowCollection, i int, field string, node *yaml.Node, old, want manifest.Value) flowEntry {
-	if manifest.Equal(old, want) {
-		return flowEntry{oldIndex: i, text: e.applySplices(flow.starts[i], flow.ends[i], nil)}
-	}
-	splices, ok := e.editCollection(field, node, old, want)
-	if !ok {
-		var text string
-		if isCollection(want) {
-			text = e.file.withLineEndings(e.flowText(want, e.margin(flow.starts[i])))
-		} else {
-			text = e.inlineScalar(node, want, true)
-		}
-		splices = []splice{{start: e.start(node), end: flow.ends[i], text: text}}
-	}
+	splices := e.editFlowValue(flow, i, field, node, old, want)
 	return flowEntry{oldIndex: i, text: e.applySplices(flow.starts[i], flow.ends[i], splices)}
+}
+
+// editFlowValue returns the splices for editFlowEntry.
+func (e *documentEditor) editFlowValue(flow flowCollection, i int, field string, node *yaml.Node, old, want manifest.Value) []splice {
+	isUnchanged := manifest.Equal(old, want)
+	if isUnchanged && !e.anchors.linked[node] {
+		return nil
+	}
+	alias := aliasEdit{anchor: e.anchors.define(node, want)}
+	if node.Kind == yaml.AliasNode {
+		alias = e.anchors.editAlias(node, old, want)
+	} else if splices, ok := e.editCollection(field, node, old, want); ok || isUnchanged {
+		return append(splices, e.dropMovedAnchor(node)...)
+	}
+	var text string
+	switch {
+	case alias.stays:
+		return nil
+	case alias.overrides != nil:
+		text = "{<<: *" + node.Value + ", " + strings.TrimPrefix(e.flowText(alias.overrides, ""), "{")
+	case isCollection(want):
+		text = e.file.withLineEndings(e.flowText(want, e.margin(flow.starts[i])))
+	default:
+		text = e.inlineScalar(node, want, true)
+	}
+	if alias.anchor != "" {
+		text = "&" + alias.anchor + " " + text
+	}
+	return []splice{{start: e.start(node), end: flow.ends[i], text: text}}
 }
 
 // joinFlowEntries replaces the contents of a flow collection with the given entries.

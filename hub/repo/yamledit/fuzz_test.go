@@ -117,7 +117,7 @@ func FuzzRevise(f *testing.F) {
 func TestAnyChangeToAnOrdinaryDocumentIsMadeInPlace(t *testing.T) {
 	for why, diff := range diffs {
 		before, _ := splitDiff(diff)
-		if strings.Contains(before, "*") || why == "JSON" {
+		if why == "an alias as a key" || why == "JSON" {
 			continue
 		}
 		for seed := range uint64(300) {

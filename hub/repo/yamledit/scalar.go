@@ -29,7 +29,7 @@ func (e *documentEditor) editScalar(entry blockEntry, old, want manifest.Value) 
 		}
 	}
 	if isBlockScalar(node) {
-		if !isString {
+		if !isString || e.anchors.moved[node] {
 			return nil, false
 		}
 		return e.replaceBlockScalar(entry, newText)
@@ -97,7 +97,11 @@ func (e *documentEditor) replaceBlockScalar(entry blockEntry, text string) ([]sp
 	if oneLine {
 		head += "-"
 	}
-	return e.replaceValue(entry, head, body), strings.HasPrefix(head, " |")
+	isBlock := strings.HasPrefix(head, " |")
+	if entry.node.Anchor != "" {
+		head = " &" + entry.node.Anchor + head
+	}
+	return e.replaceValue(entry, head, body), isBlock
 }
 
 // editFolded replaces only the differing part of a folded scalar, so that the author's line breaks stay.
