@@ -87,7 +87,7 @@ func newTestMirror(t *testing.T) *testMirror {
 	m.mirrors = New(nil, func(name types.NamespacedName) { m.woken = append(m.woken, name) })
 	m.target = newTarget(m.config, nil, newMetrics(), m.mirrors.Epoch, func() {})
 	m.mirrors.targets[m.config.Name] = m.target
-	m.writer = newBranchWriter(m.target, "east")
+	m.writer = newBranchWriter(m.target, Config{DestinationConfig: DestinationConfig{Path: "east"}})
 	m.reconfigure(func(*Config) {})
 	m.handler.Listed(shop, []*spoke.Object{configMap("a", "first")}, "1")
 	m.handler.StateChanged(spoke.StreamState{Live: shop})

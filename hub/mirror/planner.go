@@ -306,6 +306,7 @@ func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) 
 		}
 	}
 	if len(excluded) == 0 {
+		p.recordBaselines(changes, outcome)
 		return outcome, nil
 	}
 
@@ -313,5 +314,6 @@ func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) 
 	remaining := slices.DeleteFunc(slices.Clone(changes), func(c folder.Change) bool { return excluded.Has(c.LiveObject) })
 	outcome, err = folder.Plan(f, remaining)
 	outcome.Refused = append(outcome.Refused, refused...)
+	p.recordBaselines(changes, outcome)
 	return outcome, err
 }

@@ -157,6 +157,7 @@ func (r *remoteState) recordResync(result *pushPlan, deleteStillWanted func(*fol
 func (r *remoteState) recordOutcome(outcome folder.EditPlan) {
 	r.retained.Insert(outcome.Retained...)
 	r.skipped.Insert(outcome.Skipped...)
+	r.diverged.Insert(outcome.Diverged...)
 	r.withheld.Insert(outcome.Withheld...)
 	r.exposed.Insert(outcome.Exposed...)
 	for _, refusal := range outcome.Refused {

@@ -75,7 +75,7 @@ func (t *target) reconfigure(config Config) (wanted, ended []*typeWatch) {
 	s := t.lock()
 	defer t.unlock()
 	register := func() *git.Registration {
-		return t.pool.Register(config.Remote, config.Branch, newBranchWriter(t, config.Path))
+		return t.pool.Register(config.Remote, config.Branch, newBranchWriter(t, config))
 	}
 	return s.reconfigure(config, register, time.Now())
 }

@@ -32,8 +32,8 @@ type branchWriter struct {
 	proposer *proposer
 }
 
-func newBranchWriter(t *target, path string) *branchWriter {
-	return &branchWriter{target: t, path: path, index: folder.NewIndex(path)}
+func newBranchWriter(t *target, config Config) *branchWriter {
+	return &branchWriter{target: t, path: config.Path, index: folder.NewIndex(config.Path), edits: gitEditTracker{last: config.LastComparison}}
 }
 
 // Plan implements git.Writer.
@@ -206,6 +206,7 @@ func (w *branchWriter) Pushed(ids git.CommitIDs) {
 	result.useSentIDs(ids)
 	w.pushedTree = result.folderTree
 	w.edits.lastCommit = result.head
+	w.edits.baselines.confirm()
 	w.index.Checkpoint()
 	w.refusals.forgetSettled(result)
 	w.target.recordPush(result)

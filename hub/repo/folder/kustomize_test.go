@@ -312,7 +312,7 @@ func TestNoGeneratedHashIsWritten(t *testing.T) {
 		fileContents{"base/web.yaml": uses(baseDeployment, "cfg")})
 	require.Empty(t, f.write(uses(deployment, stale)))
 	changes := f.write(uses(deployment, stale, "other")) + f.write(uses(replaced(deployment, "name: web", "name: new"), stale))
-	require.Equal(t, 2, strings.Count(changes, "name: cfg\n"), changes)
+	require.Equal(t, 1, strings.Count(changes, "name: cfg\n"), changes)
 	require.NotContains(t, changes, "cfg-")
 }
 

@@ -38,7 +38,7 @@ func (f *ParsedFile) editDocument(doc Document, want manifest.Value) ([]byte, er
 		switch {
 		case attempt.inPlace:
 			result = e.editInPlace(root, doc.Value, want)
-		case e.needsItsText(root):
+		case isCollection(want) && e.needsItsText(root):
 			return nil, errors.New("the edit would lose the document's aliases, or the comments that other tools go by: change it in Git")
 		default:
 			result = e.writeFromScratch(root, want)
