@@ -99,6 +99,25 @@ func TestLabelsAndReviewersFollowAfterAnOutage(t *testing.T) {
 	require.Equal(t, []string{"alice", "ops"}, host.PullRequests()[0].Reviewers)
 }
 
+func TestLabelsFollowAPullRequestThatWasOpenedUnnoticed(t *testing.T) {
+	host := hostapi.NewGitHub(t)
+	var recovered atomic.Bool
+	client := clientThrough(t, standIn{host}, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if !recovered.Load() {
+			w.WriteHeader(http.StatusGatewayTimeout)
+			w = httptest.NewRecorder()
+		}
+		backend.ServeHTTP(w, r)
+	})
+	wanted := hotfix("tideway/a")
+	wanted.Labels = []string{"hotfix"}
+	_, _, err := client.Open(t.Context(), wanted)
+	require.Error(t, err)
+	recovered.Store(true)
+	get(t, client, find(t, client, "tideway/a"))
+	require.Equal(t, []string{"hotfix"}, host.PullRequests()[0].Labels)
+}
+
 func TestAReviewerWhomGitLabDropsIsReported(t *testing.T) {
 	wanted := hotfix("tideway/a")
 	wanted.Reviewers = []string{"alice", "carol"}

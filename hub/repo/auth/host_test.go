@@ -18,6 +18,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/secrets"
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/githost"
 	"tideway.dev/tideway/test/hostapi"
 )
@@ -162,4 +163,16 @@ func TestAnEarlierClientObeysAChangedSpec(t *testing.T) {
 	require.Error(t, host.Check(t.Context()))
 	require.Zero(t, server.Counted())
 	require.NotSame(t, host, hostOf(t, remote))
+}
+
+func TestAnAppsTokensComeFromTheRepositorysOwnHost(t *testing.T) {
+	for address, want := range map[string]string{
+		"https://github.com/acme/fleet":   "https://api.github.com",
+		"https://acme.ghe.com/acme/fleet": "https://api.acme.ghe.com",
+		"http://git.invalid/acme/fleet":   "https://git.invalid/api/v3",
+	} {
+		url, err := git.ParseURL(address)
+		require.NoError(t, err)
+		require.Equal(t, want, defaultGitHubAPI(url))
+	}
 }

@@ -19,7 +19,7 @@ import (
 const (
 	// checkInterval is how long Check remembers a success.
 	checkInterval = 5 * time.Minute
-	// maxCached is how many open pull requests are kept for conditional requests.
+	// maxCached is how many pull requests are kept for conditional requests, and how many for being completed.
 	maxCached = 500
 )
 
@@ -32,8 +32,8 @@ type repository struct {
 	checkedUntil time.Time
 	// cached has the open pull requests that came with an ETag. GitHub does not count a request for an unchanged one.
 	cached map[int64]cachedRecord
-	// incomplete has the pull requests whose labels or reviewers an outage or a rate limit has held up. Get completes them.
-	incomplete map[int64]NewPullRequest
+	// incomplete has, by branch, the labels and the reviewers that an outage or a rate limit has held up. Get adds them.
+	incomplete map[string]NewPullRequest
 }
 
 type cachedRecord struct {
@@ -44,7 +44,7 @@ type cachedRecord struct {
 // New returns the Client of the repository at an Endpoint from Locate.
 func New(endpoint Endpoint, credentials Credentials) Client {
 	api := &restAPI{endpoint: endpoint, credentials: credentials}
-	r := &repository{endpoint: endpoint, cached: map[int64]cachedRecord{}, incomplete: map[int64]NewPullRequest{}}
+	r := &repository{endpoint: endpoint, cached: map[int64]cachedRecord{}, incomplete: map[string]NewPullRequest{}}
 	switch endpoint.Type {
 	case v1alpha1.GitLab:
 		r.host = gitlab{api: api, project: "/projects/" + url.PathEscape(endpoint.Repository)}
@@ -176,7 +176,10 @@ func (r *repository) Open(ctx context.Context, wanted NewPullRequest) (PullReque
 	created, warnings, err := r.host.create(ctx, wanted)
 	if err != nil {
 		// The branch may have had a pull request before, or the host may have opened one and its reply got lost.
-		existing, ok, _ := r.find(ctx, wanted.Base, wanted.Branch)
+		existing, ok, findErr := r.find(ctx, wanted.Base, wanted.Branch)
+		if findErr != nil && !isRefusal(err) {
+			r.postpone(wanted)
+		}
 		if !ok || existing.State != Open {
 			return PullRequest{}, nil, r.describe("open a pull request", err)
 		}
@@ -187,21 +190,33 @@ func (r *repository) Open(ctx context.Context, wanted NewPullRequest) (PullReque
 
 // complete adds the labels and the reviewers of a new pull request, or notes that this has to be tried again.
 func (r *repository) complete(ctx context.Context, created record, wanted NewPullRequest) (warnings []string) {
+	r.takePostponed(wanted.Branch)
 	warnings, err := r.host.complete(ctx, created, wanted)
 	if err != nil {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.incomplete[created.Number] = NewPullRequest{Labels: wanted.Labels, Reviewers: wanted.Reviewers}
+		r.postpone(wanted)
 	}
 	return warnings
 }
 
+func (r *repository) postpone(wanted NewPullRequest) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.incomplete) < maxCached {
+		r.incomplete[wanted.Branch] = NewPullRequest{Branch: wanted.Branch, Labels: wanted.Labels, Reviewers: wanted.Reviewers}
+	}
+}
+
+func (r *repository) takePostponed(branch string) (NewPullRequest, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	wanted, ok := r.incomplete[branch]
+	delete(r.incomplete, branch)
+	return wanted, ok
+}
+
 // resume completes a pull request that Open has had to leave incomplete.
 func (r *repository) resume(ctx context.Context, found record) {
-	r.mu.Lock()
-	wanted, ok := r.incomplete[found.Number]
-	delete(r.incomplete, found.Number)
-	r.mu.Unlock()
+	wanted, ok := r.takePostponed(found.Branch)
 	if !ok || found.State != Open {
 		return
 	}
