@@ -33,6 +33,8 @@ type Applier struct {
 	Name string
 	// OtherCluster is true if the Applier applies to another cluster than the one that it is on.
 	OtherCluster bool
+	// Declared is the file of the Applier's document if the Applier has been read from a repository, and "" if from a cluster.
+	Declared string
 
 	Source SourceType
 	// Folder has only its Path unless Source is SourceGit.
@@ -89,6 +91,9 @@ func (a *Applier) IsFlux() bool { return a.ID.GroupKind == KustomizationKind }
 
 // ApplierOf returns the name of the Applier that has marked an object as its own, or "".
 func ApplierOf(object *Object) string {
+	if name := object.Labels[manifest.FluxNameLabel]; name != "" {
+		return kustomizationName(object.Labels[manifest.FluxNamespaceLabel], name)
+	}
 	// Most objects have no record, or a record without such a mark.
 	if !strings.Contains(object.Record, manifest.FluxNameLabel) && !strings.Contains(object.Record, "argocd.") &&
 		!strings.Contains(object.Record, manifest.InstanceLabel) {

@@ -1,6 +1,15 @@
 package folder
 
 import (
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
@@ -8,12 +17,181 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
+// Appliers is what a cluster shows about the Flux Kustomizations and Argo CD Applications that may apply a folder.
+// The zero value is for a cluster that has none.
+type Appliers struct {
+	// All are the appliers that could be read, whatever they apply.
+	All []spoke.Applier
+	// Partial has each kind of applier that the cluster serves and that could not be listed everywhere, with the
+	// namespaces in which it could.
+	Partial map[schema.GroupKind]spoke.Scope
+	// Unknown is true if the cluster has not answered.
+	Unknown bool
+	// Tracked names the appliers that the cluster's objects name as theirs. Those that All lacks are looked for in the repository.
+	Tracked sets.Set[string]
+	// ConfigMaps holds what the target may see of the ConfigMaps that the appliers take variables from.
+	ConfigMaps ConfigMapData
+	// Repositories are the URLs of the folder's repository, and Branch is its branch, or "" for any branch.
+	Repositories []string
+	Branch       string
+
+	// ApplyFolder is true if the path of one of All overlaps the folder.
+	ApplyFolder bool
+	// Names has those of All whose source is known, named as by spoke.ApplierOf.
+	Names sets.Set[string]
+
+	// local is set by the commands, which know neither the branch nor the tracked appliers.
+	local localUse
+}
+
+// localUse says which of the repository's own appliers a command wants.
+type localUse int
+
+const (
+	// notLocal is for the hub.
+	notLocal localUse = iota
+	// unlistedOnly takes those that the cluster may have without showing them.
+	unlistedOnly
+	// ofOneCluster takes all of them if they agree on how the folder is applied.
+	ofOneCluster
+	// ofAllClusters takes all of them.
+	ofAllClusters
+)
+
+// NewAppliers returns the Appliers of a cluster for the folder dir on a branch of a repository.
+func NewAppliers(all []spoke.Applier, repository git.URL, branch, dir string) Appliers {
+	found := Appliers{All: all, Repositories: []string{repository.String()}, Branch: branch, Names: sets.New[string]()}
+	for i := range all {
+		if a := &all[i]; a.Source != spoke.SourceUnknown {
+			found.Names.Insert(a.Name)
+			found.ApplyFolder = found.ApplyFolder || found.ReadsRepository(a) && overlaps(a.Folder.Path, dir)
+		}
+	}
+	return found
+}
+
+// ReadsRepository reports whether an applier is known to read the folder's repository and branch.
+func (ap Appliers) ReadsRepository(a *spoke.Applier) bool {
+	if a.Source != spoke.SourceGit || a.Folder.Branch != "" && ap.Branch != "" && a.Folder.Branch != ap.Branch {
+		return false
+	}
+	applied := repositoryPath(a.Folder.URL)
+	return applied != "" && slices.ContainsFunc(ap.Repositories, func(url string) bool { return repositoryPath(url) == applied })
+}
+
+// repositoryPath leaves the host out, because a cluster often reaches a Git server under another name than the hub does.
+func repositoryPath(rawURL string) string {
+	url, err := git.ParseURL(rawURL)
+	if err != nil {
+		return ""
+	}
+	_, repository, _ := strings.Cut(url.Repository(), "/")
+	return repository
+}
+
+// mayHide reports whether the cluster may have an applier of a name that All lacks.
+func (ap Appliers) mayHide(name string) bool {
+	kind, namespace := spoke.LocateApplier(name)
+	listed, isPartial := ap.Partial[kind]
+	return isPartial && !listed.Has(namespace)
+}
+
+func isWithin(name, dir string) bool { return name == dir || isUnder(name, dir) }
+
+func overlaps(a, b string) bool { return isWithin(a, b) || isWithin(b, a) }
+
+// applierRole is what an applier has to do with a folder. For an Application with several sources, the highest value counts.
+type applierRole int
+
+const (
+	// roleAbsent means that neither the cluster nor the repository has the applier.
+	roleAbsent applierRole = iota
+	// roleElsewhere means that the applier applies something else than the folder.
+	roleElsewhere
+	// roleUnrenderable means that the applier may apply the folder, in a way that Tideway cannot render.
+	roleUnrenderable
+	// roleRendered means that the index has the applier's build.
+	roleRendered
+	// roleUnreadable means that the applier may exist, but that it or its source cannot be read.
+	roleUnreadable
+)
+
+// applierFacts is what an index knows about the applier of one name.
+type applierFacts struct {
+	role applierRole
+	// why is a clause that explains roleUnrenderable.
+	why string
+	// hasOtherSources is true if the applier also applies something that the index does not render.
+	hasOtherSources bool
+}
+
+// applierIndex is the part of an Index that knows which appliers apply the folder.
+type applierIndex struct {
+	appliers Appliers
+	// appliersChanged is true from SetAppliers until the next Update has chosen among the new appliers.
+	appliersChanged bool
+	// hasRecords is what the folder's marker says.
+	hasRecords bool
+	selection  applierSelection
+	// formerAppliers names every applier that the index has ever rendered.
+	formerAppliers sets.Set[string]
+	// editedAppliers holds the Spec that each applier had on the cluster when a plan edited the applier's document.
+	editedAppliers map[manifest.Identity]manifest.Fields
+	declared       declaredAppliers
+}
+
+// applierSelection is the result of choosing the appliers of a folder.
+type applierSelection struct {
+	// rendered holds the appliers that get a build, by the build's key.
+	rendered map[string]*spoke.Applier
+	// ofPlainFiles are the appliers that apply Tideway's own files as they are, and so need no build.
+	ofPlainFiles []*spoke.Applier
+	facts        map[string]applierFacts
+	// isApplied is true if some applier is known to apply the folder.
+	isApplied bool
+	// hasUnreadable is true if an applier that tracks an object cannot be read.
+	hasUnreadable bool
+	// usesDeclared is true if the appliers' documents in the repository have been consulted.
+	usesDeclared bool
+	// dependsOnFiles is true if the choice may change with any file of the folder.
+	dependsOnFiles bool
+	problems       []document.FileProblem
+}
+
+// SetAppliers says what the cluster shows about its appliers. The next Update renders the folder as they do.
+func (ix *Index) SetAppliers(appliers Appliers) {
+	ix.appliersChanged = ix.appliersChanged || !reflect.DeepEqual(appliers, ix.appliers)
+	ix.appliers = appliers
+}
+
+// Appliers returns what SetAppliers was last given.
+func (ix *Index) Appliers() Appliers { return ix.appliers }
+
+// factsOf returns what the index knows about the applier of a name.
+func (ix *Index) factsOf(name string) applierFacts {
+	facts, known := ix.selection.facts[name]
+	if !known && ix.appliers.mayHide(name) {
+		facts.role = roleUnreadable
+	}
+	return facts
+}
+
 // applierOf returns the applier that applies a document, or nil if none is known.
 func (ix *Index) applierOf(doc *indexedDocument) *spoke.Applier {
-	if doc.build != nil {
+	if doc.isApplied() {
 		return doc.build.Applier
 	}
-	return nil
+	return ix.applierAt(doc.File)
+}
+
+// applierAt returns the applier that takes the file at a path as it is, or nil. Only a folder that Tideway has written has one.
+func (ix *Index) applierAt(name string) (nearest *spoke.Applier) {
+	for _, a := range ix.selection.ofPlainFiles {
+		if isUnder(name, a.Folder.Path) && (nearest == nil || isUnder(a.Folder.Path, nearest.Folder.Path)) {
+			nearest = a
+		}
+	}
+	return nearest
 }
 
 // applierDocument returns the document of an applier's own object, or nil if the folder does not have exactly one.
@@ -32,23 +210,322 @@ func (ix *Index) applierDocument(a *spoke.Applier) *indexedDocument {
 	return doc
 }
 
-// renderAgain returns what a build's root and applier render in repo.
-func (ix *Index) renderAgain(repo git.Dir, b *kustomize.Build, veto kustomize.Veto) (*kustomize.Build, error) {
-	return ix.render(repo, b.Key, veto)
-}
-
-// documentFor is uniqueDocument for the identity that match has returned for a live object.
-func (ix *Index) documentFor(id manifest.Identity, _ *LiveObject) (_ *indexedDocument, duplicate *document.FileProblem) {
+// documentFor is uniqueDocument for the identity that match has returned for a live object. If several appliers render
+// that identity, the applier that tracks the object decides.
+func (ix *Index) documentFor(id manifest.Identity, live *LiveObject) (_ *indexedDocument, duplicate *document.FileProblem) {
+	if docs := ix.byIdentity[id]; len(docs) > 1 {
+		name := spoke.ApplierOf(live.Object)
+		tracked := slices.DeleteFunc(slices.Clone(docs), func(doc *indexedDocument) bool { return !doc.isAppliedBy(name) })
+		if len(tracked) == 1 {
+			return tracked[0], tracked[0].rendered.Duplicate
+		}
+	}
 	return ix.uniqueDocument(id)
 }
 
-// acceptInAppliers accepts or refuses the edits of fields that an applier sets, and returns the other edits.
-func (p *planBuilder) acceptInAppliers(edits []*pendingEdit) ([]*pendingEdit, error) {
-	return edits, nil
+// needsApplierSelection reports whether selectAppliers may come to a new result. folderChanged says whether a file in the folder has changed.
+func (ix *Index) needsApplierSelection(repo git.Dir, folderChanged bool) (bool, error) {
+	if ix.appliersChanged || ix.selection.dependsOnFiles && folderChanged {
+		return true, nil
+	}
+	if !ix.selection.usesDeclared {
+		return false, nil
+	}
+	return ix.declared.update(repo, &ix.cache, ix.appliers)
 }
 
-// checkOtherAppliers refuses an attempt that would harm what the appliers of other clusters render.
-func (p *planBuilder) checkOtherAppliers(editAttempt) error { return nil }
+// mayHaveAppliers reports whether selectAppliers can find anything, which spares a folder that nobody applies all further work.
+func (ix *Index) mayHaveAppliers() bool {
+	if ix.hasRecords {
+		return ix.appliers.ApplyFolder
+	}
+	return len(ix.appliers.All)+len(ix.appliers.Tracked) > 0 || ix.appliers.local != notLocal
+}
 
-// checkApplier reports whether an edit is wanted, given what applies its object. It refuses an edit that would be a guess.
-func (p *planBuilder) checkApplier(*pendingEdit) (wanted bool, _ error) { return true, nil }
+// selectAppliers decides which appliers apply the folder, and how. The graph has to be up to date.
+func (ix *Index) selectAppliers(repo git.Dir) error {
+	s := applierSelector{Index: ix, repo: repo}
+	s.rendered = map[string]*spoke.Applier{}
+	s.facts = map[string]applierFacts{}
+	if ix.mayHaveAppliers() {
+		if err := s.run(); err != nil {
+			return err
+		}
+	}
+	for key, a := range s.rendered {
+		// A build is up to date only with the very applier that it was rendered for.
+		if before := ix.selection.rendered[key]; reflect.DeepEqual(a, before) {
+			s.rendered[key] = before
+		}
+		ix.formerAppliers.Insert(a.Name)
+	}
+	ix.selection = s.applierSelection
+	ix.appliersChanged = false
+	return nil
+}
+
+// applierSelector holds the state of one call of selectAppliers.
+type applierSelector struct {
+	*Index
+	applierSelection
+	repo git.Dir
+	// usingFolder are the directories of the kustomizations that read something in the folder.
+	usingFolder sets.Set[string]
+	// isOwn is true if Tideway has written all of the folder.
+	isOwn bool
+}
+
+func (s *applierSelector) run() (err error) {
+	s.usingFolder = s.graph.DirsUsing(s.path)
+	s.isOwn, err = s.isOwnFolder()
+	if err != nil {
+		return err
+	}
+	s.dependsOnFiles = s.isOwn && !s.hasRecords
+	readsRepository := s.appliers.ReadsRepository
+	if s.appliers.local != notLocal {
+		readsRepository = s.appliers.guessRepository(s.repo, s.appliers.All)
+	}
+	for i := range s.appliers.All {
+		a := &s.appliers.All[i]
+		if a.OtherCluster {
+			continue
+		}
+		if err := s.addFromCluster(a, readsRepository(a)); err != nil {
+			return err
+		}
+	}
+	if s.isOwn {
+		return nil
+	}
+	if s.appliers.local != notLocal {
+		return s.addAllDeclared()
+	}
+	for _, name := range sets.List(s.appliers.Tracked) {
+		if _, known := s.facts[name]; !known {
+			if err := s.addDeclared(name); err != nil {
+				return err
+			}
+		}
+		s.hasUnreadable = s.hasUnreadable || s.facts[name].role == roleUnreadable
+	}
+	return nil
+}
+
+// isOwnFolder reports whether the folder has recovery records, or has nothing that a person has written.
+func (s *applierSelector) isOwnFolder() (bool, error) {
+	if s.hasRecords || len(s.kustomizations) > 0 {
+		return s.hasRecords, nil
+	}
+	dir, err := s.repo.Sub(s.path)
+	if err != nil {
+		return false, err
+	}
+	for file := range dir.Files() {
+		if !hasManifestExtension(file.Path) || file.Path == sopsConfigPath || s.filter.whyExcluded(file.Path) != "" {
+			continue
+		}
+		start, err := dir.ReadAtMost(file, int64(2*len(manifest.Mark)))
+		if err != nil || !document.HasMark(start) && !strings.HasSuffix(file.Path, ".sops.yaml") {
+			return false, err
+		}
+		if !document.HasMark(start) {
+			// An encrypted file has no mark, so only the marker shows whose it is.
+			if marker, _ := dir.File(MarkerFile); marker.ID.IsZero() {
+				return false, nil
+			}
+		}
+	}
+	return true, nil
+}
+
+// addFromCluster adds an applier that the cluster has shown. If its source has not been shown, the applier's document may tell.
+func (s *applierSelector) addFromCluster(a *spoke.Applier, readsRepository bool) error {
+	if readsRepository {
+		s.add(a)
+		return nil
+	}
+	if a.Source == spoke.SourceGit || !a.IsFlux() || s.isOwn {
+		s.note(a.Name, applierFacts{role: roleElsewhere, hasOtherSources: true})
+		return nil
+	}
+	sourceKind := manifest.Get[string](a.Spec, "sourceRef", "kind")
+	if a.Source == spoke.SourceUnknown || sourceKind == "ExternalArtifact" {
+		declared, err := s.declaredAppliers()
+		if err != nil {
+			return err
+		}
+		if folder, found := agreedFolder(declared, a); found {
+			resolved := *a
+			resolved.Folder = folder
+			s.add(&resolved)
+			return nil
+		}
+	}
+	switch {
+	case a.Source == spoke.SourceUnknown:
+		s.note(a.Name, applierFacts{role: roleUnreadable})
+	case kustomize.Transforms(a):
+		s.note(a.Name, applierFacts{role: roleUnrenderable, why: "its source is not a folder in Git"})
+	default:
+		s.note(a.Name, applierFacts{role: roleElsewhere})
+	}
+	return nil
+}
+
+// agreedFolder returns the folder of an applier according to its documents, if there are some and they agree.
+func agreedFolder(declared []declaredApplier, a *spoke.Applier) (folder spoke.AppliedFolder, found bool) {
+	for _, d := range declared {
+		if d.Name != a.Name || !manifest.Equal(d.Spec["path"], a.Spec["path"]) || !manifest.Equal(d.Spec["sourceRef"], a.Spec["sourceRef"]) {
+			continue
+		}
+		if found && d.Folder != folder {
+			return folder, false
+		}
+		folder, found = d.Folder, true
+	}
+	return folder, found
+}
+
+func (s *applierSelector) declaredAppliers() ([]declaredApplier, error) {
+	s.usesDeclared = true
+	_, err := s.declared.update(s.repo, &s.cache, s.appliers)
+	return s.declared.appliers, err
+}
+
+// addDeclared adds an applier that tracks objects and that the cluster has not shown, if the repository leaves no doubt about it.
+func (s *applierSelector) addDeclared(name string) error {
+	declared, err := s.declaredAppliers()
+	if err != nil {
+		return err
+	}
+	named := slices.DeleteFunc(slices.Clone(declared), func(d declaredApplier) bool { return d.Name != name })
+	if !s.appliers.mayHide(name) {
+		// The cluster does not have the applier, so only an applier that works from another cluster can be the one.
+		named = slices.DeleteFunc(named, func(d declaredApplier) bool { return !d.OtherCluster })
+	}
+	reaching := slices.DeleteFunc(slices.Clone(named), func(d declaredApplier) bool { return !s.reachesFolder(d.Applier) })
+	switch {
+	case len(named) == 0 && !s.appliers.mayHide(name):
+	case len(named) == 0, firstDisagreement(reaching, false) != nil:
+		s.note(name, applierFacts{role: roleUnreadable})
+	case len(reaching) == 0:
+		s.note(name, applierFacts{role: roleElsewhere})
+	default:
+		s.addDistinct(reaching)
+	}
+	return nil
+}
+
+// addAllDeclared adds the repository's own appliers for a command.
+func (s *applierSelector) addAllDeclared() error {
+	use := s.appliers.local
+	if use == unlistedOnly && len(s.appliers.Partial) == 0 {
+		return nil
+	}
+	declared, err := s.declaredAppliers()
+	if err != nil {
+		return err
+	}
+	reaching := slices.DeleteFunc(slices.Clone(declared), func(d declaredApplier) bool {
+		_, isShown := s.facts[d.Name]
+		return !s.reachesFolder(d.Applier) || use == unlistedOnly && (isShown || d.OtherCluster || !s.appliers.mayHide(d.Name))
+	})
+	if p := firstDisagreement(reaching, true); p != nil && use != ofAllClusters {
+		s.problems = append(s.problems, *p)
+		return nil
+	}
+	s.addDistinct(reaching)
+	return nil
+}
+
+// firstDisagreement returns a problem if the documents of two clusters define an applier of one name differently.
+// With byPath, that also goes for appliers of one path.
+func firstDisagreement(declared []declaredApplier, byPath bool) *document.FileProblem {
+	for i, a := range declared {
+		for _, b := range declared[:i] {
+			isSame := a.Name == b.Name && a.Pointer == b.Pointer || byPath && a.Folder.Path == b.Folder.Path && a.cluster != b.cluster
+			if isSame && !kustomize.RenderAlike(a.Applier, b.Applier) {
+				return new(document.NewProblem(document.FileLine{File: a.Declared, Line: a.line},
+					a.Name+" applies the folder in another way than "+b.Declared+" does, and only a cluster can tell which of them counts"))
+			}
+		}
+	}
+	return nil
+}
+
+// addDistinct adds appliers from the repository, except for those that only repeat another.
+func (s *applierSelector) addDistinct(declared []declaredApplier) {
+	for i, d := range declared {
+		repeats := func(other declaredApplier) bool { return other.Name == d.Name && kustomize.RenderAlike(other.Applier, d.Applier) }
+		if !slices.ContainsFunc(declared[:i], repeats) {
+			s.add(d.Applier)
+		}
+	}
+}
+
+// add adds an applier that reads the folder's repository.
+func (s *applierSelector) add(a *spoke.Applier) {
+	if !s.reachesFolder(a) {
+		s.note(a.Name, applierFacts{role: roleElsewhere, hasOtherSources: true})
+		return
+	}
+	s.isApplied = true
+	if why := kustomize.WhyUnrenderable(s.repo, a); why != "" {
+		s.note(a.Name, applierFacts{role: roleUnrenderable, why: why, hasOtherSources: true})
+		return
+	}
+	s.note(a.Name, applierFacts{role: roleRendered})
+	// Rendering would drop the recovery records, which are comments.
+	if s.isOwn && !kustomize.Transforms(a) && (len(s.kustomizations) == 0 || s.graph.InDir(a.Folder.Path) == nil) {
+		s.ofPlainFiles = append(s.ofPlainFiles, a)
+		return
+	}
+	s.rendered[applierKey(a)] = a
+}
+
+// applierKey returns the key of an applier's build. It starts with a slash, and so is not the path of a root.
+func applierKey(a *spoke.Applier) string { return "/" + a.ID.String() + a.Pointer + " " + a.Declared }
+
+func (s *applierSelector) note(name string, facts applierFacts) {
+	before := s.facts[name]
+	facts.hasOtherSources = facts.hasOtherSources || before.hasOtherSources
+	if before.role > facts.role {
+		facts.role = before.role
+		facts.why = before.why
+	}
+	s.facts[name] = facts
+}
+
+func (s *applierSelector) reachesFolder(a *spoke.Applier) bool {
+	return isWithin(a.Folder.Path, s.path) || reaches(&s.graph, a, s.path, s.usingFolder)
+}
+
+// reaches reports whether an applier may read the file or the directory at a path. using is the graph's DirsUsing for that path.
+func reaches(graph *kustomize.Graph, a *spoke.Applier, name string, using sets.Set[string]) bool {
+	dir := a.Folder.Path
+	switch {
+	case using.Has(dir), using.HasAny(kustomize.ComponentDirs(a)...):
+		return true
+	case graph.InDir(dir) != nil:
+		return false
+	case !a.IsFlux():
+		isInDir := hasManifestExtension(name) && path.Dir(name) == dir
+		return isInDir || isWithin(name, dir) && manifest.Get[bool](a.Spec, "directory", "recurse")
+	}
+	// Flux takes every file below the path, except where a kustomization on the way decides.
+	isTaken := func(name string) bool {
+		for above := path.Dir(name); above != dir && above != "."; above = path.Dir(above) {
+			if graph.InDir(above) != nil {
+				return false
+			}
+		}
+		return true
+	}
+	for user := range maps.Keys(using) {
+		if isUnder(user, dir) && isTaken(user) {
+			return true
+		}
+	}
+	return isWithin(name, dir) && isTaken(name)
+}

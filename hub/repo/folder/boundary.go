@@ -23,8 +23,10 @@ func (ix *Index) checkWritable(name string, b *kustomize.Build) error {
 		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s cannot be written, because %s", name, why)
 	case b == nil:
 		return nil
+	case b.Root.Generated && name == b.Root.File:
+		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s has no kustomization that could take a patch: make the change in Git", b.Root.Dir())
 	}
-	if others := ix.graph.SharedWith(b.Root.Dir(), name); others != "" {
+	if others := ix.graph.SharedWith(b.Root, name); others != "" {
 		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s is shared with %s", name, others)
 	}
 	return nil
@@ -38,8 +40,7 @@ func (p *planBuilder) checkOutsideOverlays(edit *pendingEdit) error {
 	if doc.build == nil && doc.marked {
 		return nil
 	}
-	// Index.Update does not maintain the graph for a folder that has no kustomization of its own.
-	if len(ix.kustomizations) == 0 {
+	if !ix.followsGraph() {
 		if _, _, err := ix.graph.Update(p.Repo, &ix.cache); err != nil {
 			return err
 		}

@@ -36,21 +36,6 @@ func (p protection) encrypts() bool { return p == encryptAll || p == encryptCred
 // partialDigestPrefix starts the digest of a document in which only the credentials are encrypted.
 const partialDigestPrefix = "partial-"
 
-// Appliers is what a cluster shows about the Flux Kustomizations and Argo CD Applications that may apply a folder.
-// The zero value is for a cluster that has none.
-type Appliers struct {
-	// ApplyFolder is true if one of them applies the folder.
-	ApplyFolder bool
-	// Names has all of them, named as by spoke.ApplierOf.
-	Names sets.Set[string]
-	// Unknown is true if the cluster has not answered.
-	Unknown bool
-	// All has every applier of the cluster.
-	All []spoke.Applier
-	// ConfigMaps holds what the target may see of the ConfigMaps that the appliers take variables from.
-	ConfigMaps ConfigMapData
-}
-
 // protectionOf chooses the protection for an object. doc is the object's document, or nil.
 func (f Folder) protectionOf(live *LiveObject, doc *indexedDocument) protection {
 	canEncrypt := f.Format.Encrypter.Usable()

@@ -43,6 +43,12 @@ type indexedDocument struct {
 	rendered *kustomize.RenderedObject
 }
 
+// isApplied reports whether the object comes from the build of an applier.
+func (d *indexedDocument) isApplied() bool { return d.build != nil && d.build.Applier != nil }
+
+// isAppliedBy is isApplied for the applier of a name.
+func (d *indexedDocument) isAppliedBy(name string) bool { return d.isApplied() && d.build.Applier.Name == name }
+
 // isGenerated reports whether the object comes from a kustomize generator.
 func (d *indexedDocument) isGenerated() bool { return d.rendered != nil && d.rendered.Generated }
 
@@ -122,6 +128,11 @@ func indexBuild(b *kustomize.Build) (docs []*indexedDocument) {
 			encrypted:   o.FromEncryptedFiles,
 			build:       b,
 			rendered:    o,
+		}
+		if b.Applier != nil && b.Applier.PostBuild != nil && bytes.ContainsRune(o.JSON, '$') {
+			// The object that Flux applies changes with the variables.
+			variables, _ := json.Marshal(b.Applier.Spec["postBuild"])
+			doc.digest = git.BlobID(slices.Concat(o.JSON, variables))
 		}
 		// Decoding every object would be slow, so look at the bytes first.
 		if bytes.Contains(o.JSON, []byte(`"sops":{`)) || bytes.Contains(o.JSON, []byte(credscan.WithheldLabel)) {

@@ -21,6 +21,7 @@ import (
 type Index struct {
 	documentTable
 	kustomizeIndex
+	applierIndex
 
 	// path is the folder's directory.
 	path string
@@ -54,6 +55,7 @@ func NewIndex(path string) *Index {
 	return &Index{
 		documentTable:  newDocumentTable(),
 		kustomizeIndex: newKustomizeIndex(),
+		applierIndex:   applierIndex{formerAppliers: sets.New[string](), editedAppliers: map[manifest.Identity]manifest.Fields{}},
 		path:           path,
 		files:          map[string]indexedFile{},
 		problems:       map[string][]document.FileProblem{},
@@ -87,7 +89,7 @@ func (ix *Index) Update(repo git.Dir) ([]manifest.Identity, error) {
 		ix.addAllPaths(stale, dir)
 	}
 	unparsableBefore := ix.unparsableDirs
-	if err := ix.updateBuilds(repo, stale, wasConsistent, rescan); err != nil {
+	if err := ix.updateBuilds(repo, dir, stale, wasConsistent, rescan); err != nil {
 		return nil, err
 	}
 	if !slices.Equal(unparsableBefore, ix.unparsableDirs) {
@@ -207,7 +209,18 @@ func (ix *Index) indexFile(repo git.Dir, file git.File) ([]*indexedDocument, []d
 // uniqueDocument returns the document of an identity that is in the index. If the identity has several documents,
 // it returns one of them together with a problem.
 func (ix *Index) uniqueDocument(id manifest.Identity) (_ *indexedDocument, duplicate *document.FileProblem) {
-	docs := ix.byIdentity[id]
+	return ix.uniqueAmong(id, ix.byIdentity[id])
+}
+
+// uniqueAmong is uniqueDocument for some of an identity's documents.
+func (ix *Index) uniqueAmong(id manifest.Identity, docs []*indexedDocument) (_ *indexedDocument, duplicate *document.FileProblem) {
+	// What the cluster's appliers do not render is for other clusters.
+	if len(docs) > 1 && slices.ContainsFunc(docs, (*indexedDocument).isApplied) {
+		docs = slices.DeleteFunc(slices.Clone(docs), func(doc *indexedDocument) bool { return !doc.isApplied() })
+		slices.SortFunc(docs, func(a, b *indexedDocument) int { return strings.Compare(a.build.Key, b.build.Key) })
+		// Several appliers may apply one document, for example through a component that they share.
+		docs = slices.CompactFunc(docs, func(a, b *indexedDocument) bool { return a.FileLine == b.FileLine })
+	}
 	// A file under a kustomization that does not list it is never applied, so it is no duplicate of a rendered object.
 	if len(docs) > 1 && slices.ContainsFunc(docs, func(doc *indexedDocument) bool { return doc.build != nil }) {
 		docs = slices.DeleteFunc(slices.Clone(docs), func(doc *indexedDocument) bool {
@@ -224,7 +237,7 @@ func (ix *Index) uniqueDocument(id manifest.Identity) (_ *indexedDocument, dupli
 	for i, doc := range docs {
 		lines[i] = doc.FileLine
 		// Two roots can render the same source document, so name the roots.
-		if doc.build != nil {
+		if doc.build != nil && !doc.build.Root.Generated {
 			lines[i] = document.FileLine{File: doc.build.Root.File, Line: 1}
 		}
 	}
@@ -234,15 +247,33 @@ func (ix *Index) uniqueDocument(id manifest.Identity) (_ *indexedDocument, dupli
 
 // Problems returns the files and documents that cannot be used, in the folder and in its kustomize bases, sorted.
 func (ix *Index) Problems() []document.FileProblem {
-	problems := slices.Concat(slices.Collect(maps.Values(ix.problems))...)
-	for _, b := range ix.builds {
-		problems = append(problems, b.Problems...)
-	}
+	problems := ix.problemsInFiles()
 	for id := range ix.duplicated {
 		if _, duplicate := ix.uniqueDocument(id); duplicate != nil {
 			problems = append(problems, *duplicate)
 		}
 	}
+	return sortProblems(problems)
+}
+
+// problemsInFiles returns the problems other than duplicates between files and builds.
+func (ix *Index) problemsInFiles() []document.FileProblem {
+	problems := slices.Concat(slices.Collect(maps.Values(ix.problems))...)
+	for _, b := range ix.builds {
+		problems = append(problems, ix.problemsOf(b.Build)...)
+	}
+	return append(problems, ix.selection.problems...)
+}
+
+// problemsOf returns the problems of a build that concern the folder. A build that starts outside it may have many others.
+func (ix *Index) problemsOf(b *kustomize.Build) []document.FileProblem {
+	if b.Failed || isWithin(b.Root.Dir(), ix.path) {
+		return b.Problems
+	}
+	return slices.DeleteFunc(slices.Clone(b.Problems), func(p document.FileProblem) bool { return !ix.includes(p.File) && !ix.reachable.Has(p.File) })
+}
+
+func sortProblems(problems []document.FileProblem) []document.FileProblem {
 	slices.SortFunc(problems, document.FileProblem.Compare)
 	return slices.CompactFunc(problems, func(a, b document.FileProblem) bool { return a.Compare(b) == 0 })
 }
@@ -262,11 +293,8 @@ func (ix *Index) problemHiding(id manifest.Identity) *document.FileProblem {
 		if !mayRenderInNamespace(b.Root, id.Namespace) {
 			continue
 		}
-		if b.Incomplete != nil {
-			found = append(found, *b.Incomplete)
-		}
-		for _, p := range b.Problems {
-			if p.MightDescribe(id, b.RenamesObjects()) {
+		for _, p := range ix.problemsOf(b.Build) {
+			if b.Incomplete != nil && p.Compare(*b.Incomplete) == 0 || p.MightDescribe(id, b.RenamesObjects()) {
 				found = append(found, p)
 			}
 		}

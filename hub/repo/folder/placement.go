@@ -96,6 +96,11 @@ func (f Folder) createdByTideway(doc *indexedDocument, t *spoke.Type) bool {
 // chooseFile picks the file for an edit's new document, and the kustomization that has to list that file.
 // If Tideway's own patch has deleted the object from a build, no file is needed: the edit removes that patch instead.
 func (p *planBuilder) chooseFile(edit *pendingEdit) error {
+	if edit.doc == nil {
+		if err := p.checkNewDocument(edit.LiveObject); err != nil {
+			return err
+		}
+	}
 	in := pathInputOf(edit.LiveObject)
 	for _, b := range p.Index.sortedBuilds() {
 		if edit.doc == nil && b.UsesFile(in.patchPath(b.Root)) && mayRenderInNamespace(b.Root, in.namespace) {
@@ -111,6 +116,9 @@ func (p *planBuilder) chooseFile(edit *pendingEdit) error {
 	if edit.build != nil {
 		// A document that moves to another file must stay in its build, or the next apply would prune its object.
 		candidates = in.filesNextTo(edit.build.Root)
+		if !isWithin(edit.build.Root.Dir(), p.Index.path) {
+			candidates = in.filesNextTo(&kustomize.Kustomization{File: edit.doc.File})
+		}
 	}
 	var firstErr error
 	for _, file := range candidates {
@@ -168,20 +176,31 @@ func (p *planBuilder) chooseKustomization(edit *pendingEdit) error {
 	}
 	nearest := p.Index.kustomizationAbove(edit.newFile.path)
 	isNearest := func(layer *kustomize.Kustomization) bool { return layer.File == nearest.File }
+	var firstErr error
 	for _, b := range p.Index.sortedBuilds() {
-		switch {
-		case b.DependsOn(edit.newFile.path):
-			edit.build = b
-			return p.Index.checkWritable(edit.newFile.path, b)
-		case nearest != nil && slices.ContainsFunc(b.Layers, isNearest):
-			edit.build = b
-			edit.listIn = nearest
-			if !mayRenderInNamespace(b.Root, edit.Object.Namespace) {
-				return refusal(v1alpha1.RenderDoesNotMatchLiveReason,
-					"%s would move it to the namespace %s: mirror its namespace into another folder", b.Root.File, b.Root.Namespace)
-			}
-			return p.Index.checkWritable(nearest.File, b)
+		isListed := b.DependsOn(edit.newFile.path)
+		if !isListed && (nearest == nil || !slices.ContainsFunc(b.Layers, isNearest)) {
+			continue
 		}
+		if !mayRenderInNamespace(b.Root, edit.Object.Namespace) && (!isListed || b.Applier != nil) {
+			firstErr = cmp.Or(firstErr, refuseOtherNamespace(b))
+			continue
+		}
+		edit.build = b
+		if isListed {
+			return p.Index.checkWritable(edit.newFile.path, b)
+		}
+		edit.listIn = nearest
+		return p.Index.checkWritable(nearest.File, b)
 	}
-	return nil
+	return firstErr
+}
+
+// refuseOtherNamespace is the refusal for a new object in another namespace than a build sets.
+func refuseOtherNamespace(b *kustomize.Build) error {
+	namespace := "the namespace " + b.Root.Namespace
+	if b.Applier != nil {
+		namespace = "another namespace"
+	}
+	return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "%s would move it to %s: mirror its namespace into another folder", b, namespace)
 }

@@ -24,9 +24,9 @@ func isVolumeFile(name string) bool {
 // and the generated objects that no controller can make again.
 //
 // An adopted folder gets neither, because people apply it as it is. A folder counts as adopted if it has a kustomization
-// or a hand-written document before Tideway has begun to keep records in it.
+// or a hand-written document, or if an applier changes its objects, before Tideway has begun to keep records in it.
 func KeepsRecords(marker Marker, ix *Index) bool {
-	return marker.HasRecords || ix.handWritten == 0 && len(ix.kustomizations) == 0
+	return marker.HasRecords || ix.handWritten == 0 && len(ix.kustomizations)+len(ix.builds) == 0
 }
 
 // record returns the text of the recovery record that an object's document gets, or "".
@@ -60,8 +60,12 @@ func (f Folder) holdsRecord(doc *indexedDocument) bool {
 	return f.KeepsRecords && doc.marked && doc.build == nil && !doc.encrypted
 }
 
-// leavesOut reports whether an object gets no new document, because only a restore needs the object and people apply the folder.
+// leavesOut reports whether an object gets no new document, because people apply the folder, and the object is either
+// needed only for a restore or is applied from somewhere else.
 func (f Folder) leavesOut(live *LiveObject) bool {
+	if isAsApplied(live.Object) && f.appliedFromElsewhere(live) != "" {
+		return true
+	}
 	if live.Object.ProvisionedVolume {
 		return !f.KeepsRecords
 	}

@@ -167,6 +167,7 @@ func (r *resyncBuilder) compareObject(live *LiveObject) error {
 	switch {
 	case c.state == upToDate:
 		return c.variableConflict()
+	case r.Index.isAheadOfApplier(live, c):
 	case c.state == needsConversion:
 		r.ConversionRequests = append(r.ConversionRequests, ConversionRequest{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
 	case c.state == needsKey, c.state == needsCreate && r.leavesOut(live):
@@ -242,6 +243,7 @@ func (r *resyncBuilder) classifyOrphan(id manifest.Identity) error {
 	}
 	modeAllows := r.Prune == v1alpha1.PruneAlways || r.Prune != v1alpha1.PruneNever && own
 	switch {
+	case !r.Index.mayInferDelete(doc):
 	case operations.Has(spoke.Delete) && modeAllows && duplicate == nil && !doc.isGenerated():
 		r.InferredDeletes = append(r.InferredDeletes, Change{LiveObject: &LiveObject{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
 	case operations != 0 || doc.marked:

@@ -9,6 +9,7 @@ import (
 
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
+	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -137,7 +138,7 @@ func (t *documentTable) match(live *LiveObject) (manifest.Identity, bool) {
 	for id := range t.withVariables {
 		// A name that consists only of variables fits every object, and may belong to some script's template.
 		// So it counts only for objects that Flux has applied.
-		if id.MayDescribe(object) && (live.Object.AppliedByFlux || manifest.LiteralLength(id.Name) > 0) {
+		if id.MayDescribe(object) && (live.Object.AppliedByFlux || manifest.LiteralLength(id.Name) > 0) && t.mayBeApplierOf(id, live) {
 			covering = append(covering, id)
 		}
 	}
@@ -147,6 +148,13 @@ func (t *documentTable) match(live *LiveObject) (manifest.Identity, bool) {
 	return slices.MaxFunc(covering, func(a, b manifest.Identity) int {
 		return cmp.Or(manifest.LiteralLength(a.Name)-manifest.LiteralLength(b.Name), a.Compare(b))
 	}), true
+}
+
+// mayBeApplierOf reports whether some document of an identity has no applier, or has the applier that tracks an object.
+func (t *documentTable) mayBeApplierOf(id manifest.Identity, live *LiveObject) bool {
+	return slices.ContainsFunc(t.byIdentity[id], func(doc *indexedDocument) bool {
+		return !doc.isApplied() || doc.isAppliedBy(spoke.ApplierOf(live.Object))
+	})
 }
 
 // hasGeneratorFor reports whether an object's name is that of one of the folder's generated objects, apart from the hash.

@@ -42,6 +42,10 @@ type Build struct {
 
 	// inputs holds every path that the build looked up, with the blob ID of the file, or a zero ID if there was no file.
 	inputs map[string]git.ID
+	// scan is nil unless the root is generated.
+	scan *scan
+	// shared is the metadata that the Applier gives to every object.
+	shared commonMetadata
 	// hashed holds the generated objects whose names end in a hash, by their NameBeforeHash.
 	hashed map[string][]*RenderedObject
 	// byName holds the objects by their identities without the namespace. A name with variables is left out of the identity too.
@@ -101,7 +105,7 @@ func (b *Build) Describing(id manifest.Identity) *RenderedObject {
 // DependsOn reports whether changing, creating or removing the file at a path could change the build.
 func (b *Build) DependsOn(path string) bool {
 	_, ok := b.inputs[path]
-	return ok
+	return ok || b.scan.dependsOn(path)
 }
 
 // UsesFile reports whether the build depends on a path, and found a file there.
@@ -117,8 +121,24 @@ func (b *Build) UpToDate(repo git.Dir) bool {
 			return false
 		}
 	}
-	return true
+	return b.scan.upToDate(repo)
 }
+
+// String names the build in a message.
+func (b *Build) String() string {
+	if b.Applier != nil {
+		return b.Applier.Name
+	}
+	return b.Root.File
+}
+
+// LeavesOut reports whether the build's Applier may apply objects that the build lacks.
+func (b *Build) LeavesOut() bool {
+	return len(b.Problems) > 0 || b.HasJsonnet() || b.Applier != nil && b.Applier.Folder.HasIncludes
+}
+
+// HasJsonnet reports whether the build's Applier evaluates Jsonnet files, which the build leaves out.
+func (b *Build) HasJsonnet() bool { return b.scan != nil && b.scan.hasJsonnet }
 
 // RenamesObjects reports whether some layer adds a prefix or a suffix to the names of objects.
 func (b *Build) RenamesObjects() bool {

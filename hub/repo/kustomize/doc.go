@@ -15,6 +15,9 @@
 //
 // An Editor's edits are best guesses. The caller has to render them, and check that they give the wanted object.
 //
+// RenderApplied renders a path as a Flux Kustomization or an Argo CD Application does: with the applier's options merged into
+// the path's kustomization, or into a generated kustomization that lists the path's files.
+//
 // A "root" is a kustomization that is applied as it is, such as an overlay. The "layers" of a build are its root
 // and all the bases and components that the root includes.
 package kustomize

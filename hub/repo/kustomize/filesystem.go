@@ -71,6 +71,9 @@ func newBuildFS(r *Renderer, repo git.Dir, cache *document.ParseCache, duplicate
 		byName:         map[manifest.Identity][]*RenderedObject{},
 		patchDocuments: map[string][]*documentSummary{},
 	}
+	if r.applied != nil {
+		r.applied.startBuild(b)
+	}
 	return &buildFS{
 		FileSystem:     filesys.MakeEmptyDirInMemory(),
 		renderer:       r,
@@ -101,6 +104,9 @@ func repositoryPath(name string) (string, bool) {
 func (f *buildFS) trackFile(name string) git.File {
 	file, _ := f.repo.File(name)
 	f.build.inputs[name] = file.ID
+	if root := f.build.Root; root.Generated && name == root.File {
+		return git.File{Path: name, ID: generatedID}
+	}
 	return file
 }
 
@@ -164,8 +170,11 @@ func (f *buildFS) record(err error) error {
 	return err
 }
 
-// kustomization is loadKustomization with the renderer's cache.
+// kustomization is loadKustomization with the renderer's cache, and with an applier's options in the root.
 func (f *buildFS) kustomization(file git.File) (*Kustomization, error) {
+	if root := f.renderer.applied; root != nil && file.Path == root.File {
+		return root.Kustomization, nil
+	}
 	return f.renderer.kustomizations.load(file, func() (*Kustomization, error) { return loadKustomization(f.repo, f.cache, file) })
 }
 

@@ -106,17 +106,22 @@ func (g *Graph) Roots(candidates []*Kustomization) []*Kustomization {
 	})
 }
 
-// SharedWith tells whether editing a file for the root in rootDir would change other overlays too. It returns their
+// SharedWith tells whether editing a file for a root would change other overlays too. It returns their
 // directories as text for a message, or "" if the edit is safe. A single overlay that includes the root is taken for
 // the same deployment and does not count, whereas two such overlays do.
-func (g *Graph) SharedWith(rootDir, file string) string {
+func (g *Graph) SharedWith(root *Kustomization, file string) string {
+	// A generated root is not in the graph, so the directories that it lists take its place.
+	own := []string{root.Dir()}
+	if root.Generated {
+		own = append(own, slices.DeleteFunc(root.referencedPaths(), func(name string) bool { return g.InDir(name) == nil })...)
+	}
 	if IsKustomizationFile(file) {
 		file = path.Dir(file)
 	}
-	if others := g.outermostUsers(file, rootDir); len(others) > 0 {
+	if others := g.outermostUsers(file, own...); len(others) > 0 {
 		return others[0]
 	}
-	if wrappers := g.outermostUsers(rootDir); len(wrappers) > 1 {
+	if wrappers := g.outermostUsers(root.Dir()); len(wrappers) > 1 {
 		return wrappers[0] + " and " + wrappers[1]
 	}
 	return ""
@@ -143,6 +148,34 @@ func (g *Graph) Including(name string) sets.Set[string] {
 		}
 	}
 	return files
+}
+
+// DirsUsing returns the directories of the kustomizations that lie at or below a path, or that refer to anything there,
+// directly or through other kustomizations.
+func (g *Graph) DirsUsing(name string) sets.Set[string] {
+	isWithin := func(other string) bool { return name == "." || other == name || strings.HasPrefix(other, name+"/") }
+	dirs := sets.New[string]()
+	var queue []string
+	for referenced := range g.referrers {
+		if isWithin(referenced) {
+			queue = append(queue, referenced)
+		}
+	}
+	for file, k := range g.byFile {
+		if isWithin(file) {
+			dirs.Insert(k.Dir())
+			queue = append(queue, k.Dir())
+		}
+	}
+	for i := 0; i < len(queue); i++ {
+		for _, referrer := range g.referrers[queue[i]] {
+			if !dirs.Has(referrer.Dir()) {
+				dirs.Insert(referrer.Dir())
+				queue = append(queue, referrer.Dir())
+			}
+		}
+	}
+	return dirs
 }
 
 // outermostUsers returns the sorted directories of the outermost kustomizations that include the path start.

@@ -87,7 +87,7 @@ func TestSharedWith(t *testing.T) {
 		t.Run(c.why, func(t *testing.T) {
 			c.byDir["base"] = base
 			c.byDir["prod"] = usesBase
-			require.Equal(t, c.want, graphOf(t, c.byDir).SharedWith("prod", c.file))
+			require.Equal(t, c.want, graphOf(t, c.byDir).SharedWith(&Kustomization{File: "prod/kustomization.yaml"}, c.file))
 		})
 	}
 }

@@ -28,7 +28,11 @@ type Kustomization struct {
 	File string
 	// Problem is set if the file does not parse. The other fields may then be empty.
 	Problem *document.FileProblem
+	// Generated is true for the root that stands for an applier's path without a kustomization. There is no such File.
+	Generated bool
 
+	// listsResources is true if the file has entries under "resources" itself, and not only under the older "bases".
+	listsResources bool
 	// text is the file's content. It is kept to find the lines of problems.
 	text []byte
 	// nameLines holds the first line on which each value of a "name" key is, if the kustomization has generators.
@@ -65,6 +69,7 @@ func loadKustomization(repo git.Dir, cache *document.ParseCache, file git.File) 
 	if err := k.Unmarshal(doc.Text); err != nil {
 		k.Problem = new(document.NewProblem(document.FileLine{File: k.File, Line: doc.Line}, err.Error()))
 	}
+	k.listsResources = len(k.Resources) > 0
 	k.FixKustomization()
 	if len(k.ConfigMapGenerator)+len(k.SecretGenerator) > 0 {
 		k.nameLines = findNameLines(k.text)

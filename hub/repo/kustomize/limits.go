@@ -79,6 +79,9 @@ func (f *buildFS) checkWholeLimits(w workload) error {
 
 // addRendered adds an object to the build. It returns a problem if the build's objects are then too large.
 func (f *buildFS) addRendered(o *RenderedObject) error {
+	if root := f.renderer.applied; root != nil {
+		root.finishObject(o)
+	}
 	f.build.add(o)
 	f.renderedBytes += len(o.JSON)
 	if f.renderedBytes > maxRenderedBytes {

@@ -13,6 +13,8 @@ import (
 // so that kustomize runs only on the objects that a change can affect. It is not safe for concurrent use.
 type Renderer struct {
 	file string
+	// applied is set during RenderApplied.
+	applied *appliedRoot
 	// partSize is the usual number of objects in a part. A build with at most twice as many objects and entries is rendered whole.
 	partSize int
 	// wasIndivisible is true if the build has been rendered whole, and has not been rendered in parts since.
@@ -26,7 +28,7 @@ type Renderer struct {
 	parts     recent[digest, []partObject]
 }
 
-// NewRenderer returns a Renderer for the kustomization in a file.
+// NewRenderer returns a Renderer for the kustomization in a file. RenderApplied finds the file by itself.
 func NewRenderer(file string) *Renderer {
 	// At this size, kustomize's cost for each run and its cost for each pair of objects are both small.
 	return &Renderer{file: file, partSize: 24}
@@ -50,7 +52,17 @@ func (r *Renderer) Render(repo git.Dir, cache *document.ParseCache, veto Veto) (
 		r.overLimit.endRender(complete)
 		r.parts.endRender(complete)
 	}()
-	b, err = r.render(repo, cache, withinLayer, veto)
+	b, err = r.renderWithoutDuplicates(repo, cache, veto)
+	if err == nil && b.Failed && r.applied != nil {
+		b.Incomplete = new(r.applied.withoutOptions(*b.Incomplete))
+		b.Problems[len(b.Problems)-1] = *b.Incomplete
+	}
+	return b, err
+}
+
+// renderWithoutDuplicates builds the kustomization, and leaves out the second of two documents that would fail the build.
+func (r *Renderer) renderWithoutDuplicates(repo git.Dir, cache *document.ParseCache, veto Veto) (*Build, error) {
+	b, err := r.render(repo, cache, withinLayer, veto)
 	// Kustomize has no typed error for two objects with the same identity, so this matches its message.
 	if err != nil || !b.Failed || !strings.Contains(b.Incomplete.Cause, "already registered id") {
 		return b, err
