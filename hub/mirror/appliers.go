@@ -1,106 +1,293 @@
 package mirror
 
 import (
-	"context"
-	"path"
+	"maps"
+	"reflect"
 	"slices"
-	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
-const (
-	// appliersFreshFor is how long the cluster's answer is used for further credentials.
-	appliersFreshFor = 10 * time.Second
-	appliersTimeout  = 15 * time.Second
-)
+// appliersTimeout is how long plans wait for a list of appliers.
+const appliersTimeout = 15 * time.Second
 
-// applierLookup tracks whether Flux or Argo CD on the mirrored cluster applies the target's folder, which decides how a
-// credential is kept out of Git. The branch's worker must not wait for a cluster. So the lookup starts when an object with
-// a credential is seen, and the target plans nothing until the cluster has answered.
-type applierLookup struct {
+// applierState tracks the Flux Kustomizations and the Argo CD Applications on the mirrored cluster, which decide how the folder is
+// rendered and how a credential is kept out of Git. The target plans nothing while a list of them is under way.
+type applierState struct {
+	// watches has one entry for each of the cluster's spoke.ApplierKinds. They outlast a lost connection.
+	watches map[schema.GroupKind]*applierWatch
+	// clusterID is the cluster that the watches are for.
+	clusterID string
+	// tracked names the appliers that objects have named as theirs.
+	tracked sets.Set[string]
+	// changedAt holds when each applier was last seen to change.
+	changedAt map[string]time.Time
+	// answer is what the plans get. Its maps and slices are replaced, and never changed.
 	answer folder.Appliers
-	// answered is true once the cluster has answered, and failed is true if the latest lookup has failed.
-	answered, failed bool
-	running          bool
-	// nextAt is the earliest time for another lookup.
-	nextAt time.Time
+	// isOutdated is true if the answer has changed in a way that matters since the worker has taken it.
+	isOutdated bool
+	// wereEdited is true if an applier has been seen to change since the worker has taken the answer.
+	wereEdited bool
+	// isAdopted is true unless the latest plan has found a folder with recovery records.
+	isAdopted bool
+	// pendingSince is when a watch began to wait for its list, or zero if none waits.
+	pendingSince time.Time
 }
 
-// blocksPlans reports whether plans have to wait for a lookup. They do not wait for a cluster that has failed to answer before.
-func (l *applierLookup) blocksPlans() bool { return l.running && !l.failed }
+// applierWatch is a target's copy of the objects of one of spoke.ApplierKinds.
+type applierWatch struct {
+	objects map[types.NamespacedName]parsedObject
+	// listed are the namespaces whose objects are known.
+	listed spoke.Scope
+	state  spoke.StreamState
+}
 
-// noteCredential is called for an object with a credential, and starts a lookup unless the latest one will do.
-func (s *targetState) noteCredential(now time.Time) {
-	if s.mayHaveAppliers() && !s.appliers.running && !now.Before(s.appliers.nextAt) {
-		s.appliers.running = true
-		go s.lookUpAppliers(s.config)
+type parsedObject struct {
+	yaml   spoke.Text
+	fields manifest.Fields
+}
+
+// put records an object, and reports whether its manifest is new.
+func (w *applierWatch) put(object *spoke.Object) bool {
+	name := types.NamespacedName{Namespace: object.Namespace, Name: object.Name}
+	if known, exists := w.objects[name]; exists && known.yaml.Equal(object.YAML) {
+		return false
 	}
+	// The YAML is Tideway's own output, so it parses.
+	fields, _ := manifest.Parse(object.YAML.Bytes())
+	w.objects[name] = parsedObject{yaml: object.YAML, fields: fields}
+	return true
 }
 
-func (s *targetState) mayHaveAppliers() bool {
-	return s.config.Format.Applied == nil && s.config.Catalog != nil && len(s.config.Catalog.ApplierTypes()) > 0
-}
-
-// knownAppliers returns what a plan may assume about the folder's appliers.
-func (s *targetState) knownAppliers() folder.Appliers {
-	if !s.appliers.answered {
-		return folder.Appliers{Unknown: s.mayHaveAppliers()}
+// replace makes a list's objects the only objects in scope.
+func (w *applierWatch) replace(scope spoke.Scope, objects []*spoke.Object) {
+	listed := sets.New[types.NamespacedName]()
+	for _, object := range objects {
+		listed.Insert(types.NamespacedName{Namespace: object.Namespace, Name: object.Name})
+		w.put(object)
 	}
-	return s.appliers.answer
+	maps.DeleteFunc(w.objects, func(name types.NamespacedName, _ parsedObject) bool {
+		return scope.Has(name.Namespace) && !listed.Has(name)
+	})
 }
 
-// lookUpAppliers asks the cluster for its appliers. It holds no mutex meanwhile.
-func (t *target) lookUpAppliers(config Config) {
-	ctx, cancel := context.WithTimeout(context.Background(), appliersTimeout)
-	defer cancel()
-	appliers, err := config.Cluster.Appliers(ctx, config.ClusterID, config.Catalog)
-
-	s := t.lock()
-	defer t.unlock()
-	defer s.wakeWorker()
-	s.appliers.running = false
-	s.appliers.failed = err != nil
-	if err != nil {
-		// An earlier answer stays in use. Without one, the credentials are refused until a retry has succeeded.
-		s.appliers.nextAt = time.Now().Add(retrySchedule.First)
-		if !s.appliers.answered && s.config.Cluster != nil {
-			s.timers.appliers.start(retrySchedule.First)
+// setState records which namespaces are watched. What has been listed stays known through an interruption, but not once it is forbidden.
+func (w *applierWatch) setState(state spoke.StreamState) {
+	w.state = state
+	known := spoke.Scope{All: w.listed.All || state.Live.All, Names: w.listed.Names.Union(state.Live.Names)}
+	for namespace, err := range state.Errors {
+		if apierrors.IsForbidden(err) {
+			known.All = false
+			known.Names.Delete(namespace)
 		}
+	}
+	w.listed = known
+}
+
+// isUnanswered reports whether the cluster has neither listed nor forbidden the objects.
+func (w *applierWatch) isUnanswered() bool {
+	return !w.listed.All && !apierrors.IsForbidden(w.state.Errors[""])
+}
+
+// blocksPlans reports whether a plan would be made with appliers that are about to change.
+func (a *applierState) blocksPlans() bool {
+	return a.isOutdated || !a.pendingSince.IsZero() && time.Since(a.pendingSince) < appliersTimeout
+}
+
+// followsAppliers reports whether the target cares for appliers at all.
+func followsAppliers(config *Config) bool {
+	return config.Format.Applied == nil || *config.Format.Applied
+}
+
+// reconfigureAppliers gives each kind of applier that the cluster serves a watch. isNewConnection says that the watches start afresh.
+func (s *targetState) reconfigureAppliers(isNewConnection bool) {
+	a := &s.appliers
+	switch {
+	case !followsAppliers(&s.config):
+		a.watches = nil
+	case s.config.Cluster == nil || s.config.Catalog == nil:
+		for _, w := range a.watches {
+			w.state.Pending = false
+		}
+	default:
+		watches := map[schema.GroupKind]*applierWatch{}
+		for _, t := range s.config.Catalog.ApplierTypes() {
+			w := a.watches[t.GroupKind()]
+			if w == nil || a.clusterID != s.config.ClusterID {
+				w = &applierWatch{objects: map[types.NamespacedName]parsedObject{}, state: spoke.StreamState{Pending: true}}
+			}
+			w.state.Pending = w.state.Pending || isNewConnection
+			watches[t.GroupKind()] = w
+		}
+		// A group that discovery has missed may still be there.
+		for kind, w := range a.watches {
+			if watches[kind] == nil && a.clusterID == s.config.ClusterID && slices.Contains(s.config.Catalog.FailedGroups, kind.Group) {
+				w.state.Pending = false
+				watches[kind] = w
+			}
+		}
+		a.watches = watches
+		a.clusterID = s.config.ClusterID
+	}
+	s.refreshAppliers()
+}
+
+// noteAppliersOf records which appliers some of the cluster's objects name as theirs.
+func (s *targetState) noteAppliersOf(objects ...*spoke.Object) {
+	a := &s.appliers
+	if !followsAppliers(&s.config) {
 		return
 	}
-	answer := appliersOf(appliers, config.Remote.URL(), config.Branch, config.Path)
-	before := s.knownAppliers()
-	s.appliers = applierLookup{answer: answer, answered: true, nextAt: time.Now().Add(appliersFreshFor)}
-	if before.Unknown || before.ApplyFolder != answer.ApplyFolder || !before.Names.Equal(answer.Names) {
+	var added []string
+	for _, object := range objects {
+		if name := spoke.ApplierOf(object); name != "" && !a.tracked.Has(name) {
+			added = append(added, name)
+		}
+	}
+	if len(added) == 0 {
+		return
+	}
+	a.tracked = a.tracked.Union(sets.New(added...))
+	s.refreshAppliers()
+	if len(a.answer.Partial) > 0 {
+		// The new appliers may be in namespaces that the hub may watch one by one.
+		go s.syncApplierSubscriptions()
+	}
+}
+
+// refreshAppliers derives the answer from the watches, and has the folder compared again if that may come to another result.
+func (s *targetState) refreshAppliers() {
+	a := &s.appliers
+	wasPending := !a.pendingSince.IsZero()
+	isPending := slices.ContainsFunc(slices.Collect(maps.Values(a.watches)), func(w *applierWatch) bool { return w.state.Pending })
+	switch {
+	case isPending && !wasPending:
+		a.pendingSince = time.Now()
+		s.timers.appliers.reset(appliersTimeout)
+	case !isPending && wasPending:
+		a.pendingSince = time.Time{}
+		s.timers.appliers.stop()
+		s.wakeWorker()
+	}
+
+	before := a.answer
+	a.answer = s.deriveAppliers()
+	if changed := changedAppliers(before, a.answer); len(changed) > 0 {
+		a.wereEdited = true
+		a.changedAt = maps.Clone(a.changedAt)
+		if a.changedAt == nil {
+			a.changedAt = map[string]time.Time{}
+		}
+		for _, name := range changed {
+			a.changedAt[name] = time.Now()
+		}
+	}
+	a.answer.ChangedAt = a.changedAt
+	if needsResync(before, a.answer, a.isAdopted, s.watches.hasCredentials()) {
+		a.isOutdated = true
 		s.requestResync()
 	}
 }
 
-// appliersOf says what a cluster's appliers mean for the folder dir on a branch of a repository.
-func appliersOf(appliers []spoke.Applier, repository git.URL, branch, dir string) folder.Appliers {
-	overlaps := func(applied spoke.AppliedFolder) bool {
-		url, err := git.ParseURL(applied.URL)
-		appliedDir := path.Join(".", applied.Path)
-		return err == nil && repositoryPath(url) == repositoryPath(repository) && (applied.Branch == "" || applied.Branch == branch) &&
-			(slices.Contains(policy.Ancestors(dir), appliedDir) || slices.Contains(policy.Ancestors(appliedDir), dir))
+func (s *targetState) deriveAppliers() folder.Appliers {
+	a := &s.appliers
+	if !followsAppliers(&s.config) || len(a.watches)+len(a.tracked) == 0 {
+		return folder.Appliers{}
 	}
-	found := folder.Appliers{Names: sets.New[string]()}
-	for _, applier := range appliers {
-		found.Names.Insert(applier.Name)
-		found.ApplyFolder = found.ApplyFolder || overlaps(applier.Folder)
+	var objects []manifest.Fields
+	partial := map[schema.GroupKind]spoke.Scope{}
+	unknown := false
+	for kind, w := range a.watches {
+		for name, object := range w.objects {
+			if w.listed.Has(name.Namespace) {
+				objects = append(objects, object.fields)
+			}
+		}
+		if !w.listed.All {
+			partial[kind] = w.listed
+		}
+		unknown = unknown || w.isUnanswered()
 	}
-	return found
+	answer := folder.NewAppliers(spoke.AppliersIn(objects), s.config.Remote.URL(), s.config.Branch, s.config.Path)
+	answer.Partial = partial
+	answer.Unknown = unknown
+	answer.Tracked = a.tracked
+	return answer
 }
 
-// repositoryPath leaves the host out, because a cluster often reaches a Git server under another name than the hub does.
-func repositoryPath(url git.URL) string {
-	_, repository, _ := strings.Cut(url.Repository(), "/")
-	return repository
+// changedAppliers returns the names of the appliers that two answers both have, in different states.
+func changedAppliers(before, after folder.Appliers) (names []string) {
+	type source struct {
+		id      manifest.Identity
+		pointer string
+	}
+	specs := map[source]*spoke.Applier{}
+	for i, applier := range before.All {
+		specs[source{applier.ID, applier.Pointer}] = &before.All[i]
+	}
+	for _, applier := range after.All {
+		old := specs[source{applier.ID, applier.Pointer}]
+		if old != nil && (!manifest.Equal(old.Spec, applier.Spec) || old.DefaultNamespace != applier.DefaultNamespace) {
+			names = append(names, applier.Name)
+		}
+	}
+	return names
+}
+
+// needsResync reports whether a plan may come to another result with the appliers after than with those before.
+func needsResync(before, after folder.Appliers, isAdopted, hasCredentials bool) bool {
+	if (isAdopted || hasCredentials) && (before.Unknown != after.Unknown || !before.Names.Equal(after.Names)) {
+		return true
+	}
+	if !isAdopted && !before.ApplyFolder && !after.ApplyFolder {
+		return false
+	}
+	relevant := func(ap folder.Appliers) []spoke.Applier {
+		return slices.DeleteFunc(slices.Clone(ap.All), func(a spoke.Applier) bool { return a.Source == spoke.SourceGit && !ap.ReadsRepository(&a) })
+	}
+	was, is := relevant(before), relevant(after)
+	return len(was)+len(is) > 0 && !reflect.DeepEqual(was, is) ||
+		!maps.EqualFunc(before.Partial, after.Partial, spoke.Scope.Equal) ||
+		!before.Tracked.Difference(before.Names).Equal(after.Tracked.Difference(after.Names))
+}
+
+// takeAppliers returns the appliers for the worker's next plan, in a folder that may be adopted.
+// wereEdited is true if someone has created, changed or deleted an applier since the last call.
+func (t *target) takeAppliers(isAdopted bool) (_ folder.Appliers, wereEdited bool) {
+	s := t.lock()
+	defer t.unlock()
+	a := &s.appliers
+	wereEdited = a.wereEdited
+	a.isAdopted = isAdopted
+	a.isOutdated = false
+	a.wereEdited = false
+	return a.answer, wereEdited
+}
+
+// updateIndex brings the index up to date with the branch and the appliers, and returns what has changed since its checkpoint.
+// An edit of an applier counts like an edit of the documents that the applier renders. Merely learning of an applier does not.
+func (w *branchWriter) updateIndex(repo git.Dir, marker folder.Marker) (edited []manifest.Identity, rebuilt bool, _ error) {
+	appliers, wereEdited := w.target.takeAppliers(!marker.HasRecords)
+	if wereEdited || w.edits.started.IsZero() {
+		w.index.SetAppliers(appliers)
+	}
+	if _, err := w.index.Update(repo); err != nil {
+		return nil, false, err
+	}
+	edited, _ = w.index.ChangedSinceCheckpoint()
+	w.index.SetAppliers(appliers)
+	if _, err := w.index.Update(repo); err != nil {
+		return nil, false, err
+	}
+	_, rebuilt = w.index.ChangedSinceCheckpoint()
+	return edited, rebuilt, nil
 }

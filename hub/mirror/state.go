@@ -29,7 +29,7 @@ type targetState struct {
 	resync       resyncTracker
 	conversions  conversionSet
 	goneTypes    goneTypes
-	appliers     applierLookup
+	appliers     applierState
 	remote       remoteState
 	proposals    proposalReport
 
@@ -39,23 +39,24 @@ type targetState struct {
 	epoch func() Epoch
 	// notify wakes the reconcilers that report on this target. It does not block.
 	notify func()
-	// lookUpAppliers asks the cluster, and then takes the mutex. It has to run in a goroutine of its own.
-	lookUpAppliers func(Config)
+	// syncApplierSubscriptions takes the mutex, so it has to run in a goroutine of its own.
+	syncApplierSubscriptions func()
 }
 
 // newTargetState returns the state of a mirror that has not seen anything yet. The timers take mu when they fire.
-func newTargetState(config Config, m *metrics, epoch func() Epoch, notify func(), lookUpAppliers func(Config), mu sync.Locker) *targetState {
+func newTargetState(config Config, m *metrics, epoch func() Epoch, notify, syncAppliers func(), mu sync.Locker) *targetState {
 	s := &targetState{
-		config:         config,
-		watches:        watchSet{disconnectedAt: config.Gaps.openSince(), connectedAt: time.Now()},
-		omissions:      omissions{},
-		requests:       requestList{mirrorStarted: time.Now()},
-		conversions:    newConversionSet(),
-		remote:         newRemoteState(config.PruneHeld),
-		metrics:        m,
-		epoch:          epoch,
-		notify:         notify,
-		lookUpAppliers: lookUpAppliers,
+		config:      config,
+		watches:     watchSet{disconnectedAt: config.Gaps.openSince(), connectedAt: time.Now()},
+		omissions:   omissions{},
+		requests:    requestList{mirrorStarted: time.Now()},
+		conversions: newConversionSet(),
+		remote:      newRemoteState(config.PruneHeld),
+		metrics:     m,
+		epoch:       epoch,
+		notify:      notify,
+
+		syncApplierSubscriptions: syncAppliers,
 	}
 	s.timers = targetTimers{
 		attribution: newLockedTimer(mu, func() { s.releaseAttributed(attributeKnown, time.Now()) }),
@@ -64,7 +65,7 @@ func newTargetState(config Config, m *metrics, epoch func() Epoch, notify func()
 		retry:       newLockedTimer(mu, s.requestResync),
 		proposals:   newLockedTimer(mu, s.wakeWorker),
 		status:      newLockedTimer(mu, notify),
-		appliers:    newLockedTimer(mu, func() { s.noteCredential(time.Now()) }),
+		appliers:    newLockedTimer(mu, s.wakeWorker),
 		samples:     newLockedTimer(mu, func() { s.queueDueSamples(time.Now()) }),
 	}
 	return s
@@ -87,13 +88,7 @@ func (s *targetState) reconfigure(config Config, register func() *git.Registrati
 	wanted, ended, selectionChanged := s.watches.reconfigure(config, old.Cluster, now)
 
 	s.trackGap(now)
-	isRequested := old.RequestedAt != config.RequestedAt
-	if isRequested {
-		s.appliers.nextAt = time.Time{}
-	}
-	if (isRequested || !s.appliers.answered) && s.watches.hasCredentials() {
-		s.noteCredential(now)
-	}
+	s.reconfigureAppliers(old.Cluster != config.Cluster)
 
 	denied := deniedBy(config.View)
 	for c := range s.sampler.held() {

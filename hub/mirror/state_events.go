@@ -28,9 +28,7 @@ func (s *targetState) handleList(w *typeWatch, scope spoke.Scope, objects []*spo
 		}
 	}
 	s.unattributed.markOutdated(covered)
-	if w.hadCredential && changed > 0 {
-		s.noteCredential(now)
-	}
+	s.noteAppliersOf(objects...)
 
 	w.awaitedResync = s.resync.request()
 	s.scheduleResync()
@@ -41,6 +39,7 @@ func (s *targetState) handleEvent(w *typeWatch, operation spoke.WatchOperation, 
 	if !w.route.Has(object.Namespace) {
 		return
 	}
+	s.noteAppliersOf(object)
 	previous, item := w.update(operation, object, now)
 	event := folder.Change{LiveObject: item, Operation: operation}
 	switch decideEvent(event, previous, &w.route, &s.remote) {

@@ -21,7 +21,7 @@ func (s *targetState) copyDue() planInput {
 		input.isHeldBack = true
 		return input
 	}
-	input.appliers = s.knownAppliers()
+	input.appliers = s.appliers.answer
 	input.gaps = s.config.Gaps.uncommitted(time.Now())
 	input.plannedBefore = s.queue.planned
 	input.windows, input.lastEvent = s.queue.takeDue()

@@ -48,9 +48,6 @@ func (s *targetState) queueDueSamples(now time.Time) {
 
 // enqueue puts a change into the commit window of its origin.
 func (s *targetState) enqueue(c queuedChange, now time.Time) {
-	if len(c.Object.Credentials) > 0 {
-		s.noteCredential(now)
-	}
 	// The changes of one object have to reach Git in order, so another origin's window with that object closes first.
 	// So does the change's own window, if the change would erase what that window has of the object.
 	if w := s.queue.windowOf(c.Identity()); w != nil && (w.changeOrigin != c.changeOrigin || erases(w.changes[c.Identity()], c)) {

@@ -21,6 +21,8 @@ type target struct {
 	// when the new writer starts, and a folder.LiveObject must not be planned on by two goroutines at once.
 	planning sync.Mutex
 
+	applierSubscriptions applierSubscriptions
+
 	mu sync.Mutex
 	// guarded is reached only through lock.
 	guarded *targetState
@@ -28,7 +30,7 @@ type target struct {
 
 func newTarget(config Config, pool *git.WorkerPool, m *metrics, epoch func() Epoch, notify func()) *target {
 	t := &target{pool: pool}
-	t.guarded = newTargetState(config, m, epoch, notify, t.lookUpAppliers, &t.mu)
+	t.guarded = newTargetState(config, m, epoch, notify, t.syncApplierSubscriptions, &t.mu)
 	return t
 }
 
@@ -67,6 +69,7 @@ func (t *target) apply(config Config) {
 	for _, w := range ended {
 		w.subscription.Close()
 	}
+	t.syncApplierSubscriptions()
 }
 
 // reconfigure is the part of apply that runs under the mutex.

@@ -21,7 +21,7 @@ type targetTimers struct {
 	status lockedTimer
 	// samples fires when the sample of a noisy object is due.
 	samples lockedTimer
-	// appliers repeats a lookup of the folder's appliers that has failed.
+	// appliers ends the wait for a list of appliers.
 	appliers lockedTimer
 }
 

@@ -82,10 +82,10 @@ func (w *branchWriter) plan(push *git.PendingPush) error {
 		return err
 	}
 	defer w.index.DropCache()
-	if _, err := w.index.Update(repo); err != nil {
+	editedDocuments, kustomizeChanged, err := w.updateIndex(repo, marker)
+	if err != nil {
 		return err
 	}
-	editedDocuments, kustomizeChanged := w.index.ChangedSinceCheckpoint()
 	changedByOthers := dir.ID() != w.pushedTree || kustomizeChanged
 
 	p := commitPlanner{

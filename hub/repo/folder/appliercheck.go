@@ -3,6 +3,7 @@ package folder
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -11,6 +12,9 @@ import (
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
+
+// applierLag is how long after a change of an applier Flux or Argo CD may still be applying the state before it.
+const applierLag = time.Minute
 
 // refuseUnreadable is the refusal for an object whose applier cannot be read.
 func refuseUnreadable(name string) error {
@@ -75,10 +79,16 @@ func (f Folder) checkNewDocument(live *LiveObject) error {
 // checkApplier reports whether an edit is wanted, given what applies its object. It refuses an edit that would be a guess.
 func (p *planBuilder) checkApplier(edit *pendingEdit) (wanted bool, _ error) {
 	ix := p.Index
-	if p.KeepsRecords || edit.doc == nil {
+	if p.KeepsRecords {
 		return true, nil
 	}
 	name := spoke.ApplierOf(edit.Object)
+	if edit.Operation != spoke.Delete && ix.mayBeFromEarlierApplier(name, edit.LiveObject) {
+		return false, nil
+	}
+	if edit.doc == nil {
+		return true, nil
+	}
 	facts := ix.factsOf(name)
 	switch {
 	case name == "", facts.role == roleRendered && edit.doc.isApplied():
@@ -99,6 +109,13 @@ func (p *planBuilder) checkApplier(edit *pendingEdit) (wanted bool, _ error) {
 		return false, refusal(v1alpha1.WriteBoundaryRefusedReason,
 			"%s applies it, but not from %s: make the change in what that object applies", name, edit.doc.FileLine)
 	}
+}
+
+// mayBeFromEarlierApplier reports whether the applier of a name has written an object's state so soon after the applier has
+// changed that it may still have used its earlier options.
+func (ix *Index) mayBeFromEarlierApplier(name string, live *LiveObject) bool {
+	changedAt, hasChanged := ix.appliers.ChangedAt[name]
+	return hasChanged && ix.formerAppliers.Has(name) && live.Object.FromGit() && !live.SeenAt.IsZero() && live.SeenAt.Sub(changedAt) < applierLag
 }
 
 // mayInferDelete reports whether a missing object says anything about a document. It does not if the document

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -31,6 +32,8 @@ type Appliers struct {
 	Tracked sets.Set[string]
 	// ConfigMaps holds what the target may see of the ConfigMaps that the appliers take variables from.
 	ConfigMaps ConfigMapData
+	// ChangedAt holds when each applier, by its name, was last seen to change.
+	ChangedAt map[string]time.Time
 	// Repositories are the URLs of the folder's repository, and Branch is its branch, or "" for any branch.
 	Repositories []string
 	Branch       string
@@ -93,6 +96,7 @@ func repositoryPath(rawURL string) string {
 func (ap Appliers) mayHide(name string) bool {
 	kind, namespace := spoke.LocateApplier(name)
 	listed, isPartial := ap.Partial[kind]
+	// An Application's name has no namespace, so only a list of all namespaces rules it out.
 	return isPartial && !listed.Has(namespace)
 }
 
@@ -135,8 +139,8 @@ type applierIndex struct {
 	selection  applierSelection
 	// formerAppliers names every applier that the index has ever rendered.
 	formerAppliers sets.Set[string]
-	// editedAppliers holds the Spec that each applier had on the cluster when a plan edited the applier's document.
-	editedAppliers map[manifest.Identity]manifest.Fields
+	// editedAppliers holds each applier as the cluster had it when a plan edited the applier's document.
+	editedAppliers map[manifest.Identity]*spoke.Applier
 	declared       declaredAppliers
 }
 
@@ -457,7 +461,9 @@ func firstDisagreement(declared []declaredApplier, byPath bool) *document.FilePr
 // addDistinct adds appliers from the repository, except for those that only repeat another.
 func (s *applierSelector) addDistinct(declared []declaredApplier) {
 	for i, d := range declared {
-		repeats := func(other declaredApplier) bool { return other.Name == d.Name && kustomize.RenderAlike(other.Applier, d.Applier) }
+		repeats := func(other declaredApplier) bool {
+			return other.Name == d.Name && kustomize.RenderAlike(other.Applier, d.Applier)
+		}
 		if !slices.ContainsFunc(declared[:i], repeats) {
 			s.add(d.Applier)
 		}

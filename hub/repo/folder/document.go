@@ -47,7 +47,9 @@ type indexedDocument struct {
 func (d *indexedDocument) isApplied() bool { return d.build != nil && d.build.Applier != nil }
 
 // isAppliedBy is isApplied for the applier of a name.
-func (d *indexedDocument) isAppliedBy(name string) bool { return d.isApplied() && d.build.Applier.Name == name }
+func (d *indexedDocument) isAppliedBy(name string) bool {
+	return d.isApplied() && d.build.Applier.Name == name
+}
 
 // isGenerated reports whether the object comes from a kustomize generator.
 func (d *indexedDocument) isGenerated() bool { return d.rendered != nil && d.rendered.Generated }

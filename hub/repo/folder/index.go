@@ -55,7 +55,7 @@ func NewIndex(path string) *Index {
 	return &Index{
 		documentTable:  newDocumentTable(),
 		kustomizeIndex: newKustomizeIndex(),
-		applierIndex:   applierIndex{formerAppliers: sets.New[string](), editedAppliers: map[manifest.Identity]manifest.Fields{}},
+		applierIndex:   applierIndex{formerAppliers: sets.New[string](), editedAppliers: map[manifest.Identity]*spoke.Applier{}},
 		path:           path,
 		files:          map[string]indexedFile{},
 		problems:       map[string][]document.FileProblem{},

@@ -208,7 +208,7 @@ func (ix *Index) renderAgain(repo git.Dir, b *kustomize.Build, veto kustomize.Ve
 	return ix.renderFor(repo, b.Key, b.Applier, veto)
 }
 
-// render returns the build of a root in repo, without any applier.
+// render returns the build with a key in repo.
 func (ix *Index) render(repo git.Dir, root string, veto kustomize.Veto) (*kustomize.Build, error) {
 	return ix.renderFor(repo, root, ix.selection.rendered[root], veto)
 }

@@ -169,7 +169,9 @@ func (root *appliedRoot) useFluxRules(files []git.File) error {
 	ignored := gitignore.NewMatcher(patterns)
 	isIgnored := func(name string) bool { return ignored.Match(strings.Split(name, "/"), false) }
 
-	s.selects = func(name string) bool { return (path.Ext(name) == ".yaml" || path.Ext(name) == ".yml") && !isIgnored(name) }
+	s.selects = func(name string) bool {
+		return (path.Ext(name) == ".yaml" || path.Ext(name) == ".yml") && !isIgnored(name)
+	}
 	for _, file := range files {
 		if IsKustomizationFile(file.Path) && !isIgnored(file.Path) {
 			s.bases.Insert(path.Dir(file.Path))
