@@ -69,6 +69,7 @@ require (
 
 require (
 	github.com/fluxcd/pkg/envsubst v1.7.1 // indirect
+	github.com/gobwas/glob v0.2.3 // indirect
 	github.com/hashicorp/go-version v1.7.0 // indirect
 	github.com/magiconair/properties v1.8.9 // indirect
 	github.com/rs/zerolog v1.33.0 // indirect

@@ -159,7 +159,8 @@ type applierSelection struct {
 	usesDeclared bool
 	// dependsOnFiles is true if the choice may change with any file of the folder.
 	dependsOnFiles bool
-	problems       []document.FileProblem
+	// disagreements are the problems of a command that cannot choose among the appliers in the repository.
+	disagreements []document.FileProblem
 }
 
 // SetAppliers says what the cluster shows about its appliers. The next Update renders the folder as they do.
@@ -436,7 +437,7 @@ func (s *applierSelector) addAllDeclared() error {
 		return !s.reachesFolder(d.Applier) || use == unlistedOnly && (isShown || d.OtherCluster || !s.appliers.mayHide(d.Name))
 	})
 	if p := firstDisagreement(reaching, true); p != nil && use != ofAllClusters {
-		s.problems = append(s.problems, *p)
+		s.disagreements = append(s.disagreements, *p)
 		return nil
 	}
 	s.addDistinct(reaching)

@@ -12,6 +12,7 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/hub/repo/yamledit"
+	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -262,7 +263,7 @@ func (ix *Index) problemsInFiles() []document.FileProblem {
 	for _, b := range ix.builds {
 		problems = append(problems, ix.problemsOf(b.Build)...)
 	}
-	return append(problems, ix.selection.problems...)
+	return append(problems, ix.selection.disagreements...)
 }
 
 // problemsOf returns the problems of a build that concern the folder. A build that starts outside it may have many others.
