@@ -84,7 +84,7 @@ func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.DiffRep
 		return c, errors.New("--other-at needs a second folder, which may be the same one")
 	}
 	if len(dirs) == 1 {
-		folder, cluster, err := f.loadFolderAndCluster(cmd, differ.ObjectSelector, dirs[0])
+		folder, cluster, err := f.loadFolderAsApplied(cmd, differ.ObjectSelector, dirs[0])
 		if err != nil {
 			return c, err
 		}

@@ -17,6 +17,7 @@ import (
 	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/diff"
+	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
@@ -98,18 +99,18 @@ func (f *selectionFlags) dial(cmd *cobra.Command) (*spoke.DirectClient, error) {
 
 func (f *selectionFlags) loader(cmd *cobra.Command, s export.ObjectSelector) (export.FolderLoader, error) {
 	opener, err := f.decrypter()
-	return export.FolderLoader{Opener: opener, Sensitive: s.Sensitive, Progress: stderr(cmd).Progress()}, err
+	return export.FolderLoader{Opener: opener, Sensitive: s.Sensitive, Progress: stderr(cmd).Progress(), Appliers: folder.DeclaredAppliers()}, err
 }
 
 // loadFolder reads a folder as of the value of --at, and says what is not known about the selected objects at that time.
 func loadFolder(cmd *cobra.Command, loader export.FolderLoader, s export.ObjectSelector, dir, at string) (export.ManifestFolder, error) {
-	folder, err := loader.Load(dir, at)
-	warn(cmd, folder.Revision.Warnings(s.Matches))
-	if folder.Revision.Unconfirmed {
+	loaded, err := loader.Load(dir, at)
+	warn(cmd, loaded.Revision.Warnings(s.Matches))
+	if loaded.Revision.Unconfirmed {
 		remark(cmd, "The clone has no commit to "+phrase.Line(dir)+" since that time, so it cannot tell whether the hub had recorded everything by then: "+
 			"git pull and tideway status can.")
 	}
-	return folder, err
+	return loaded, err
 }
 
 // remark prints a text on standard error, unless the text is empty.
@@ -119,27 +120,51 @@ func remark(cmd *cobra.Command, text string) {
 	}
 }
 
-// loadFolderAndCluster reads a folder, connects to the cluster, and works out the namespace that each object would have there.
-// A namespaced object without a namespace gets the value of --namespace if there is exactly one, or else the context's namespace.
+// loadFolderAndCluster reads a folder as the repository's appliers render it, and connects to the cluster.
 func (f *selectionFlags) loadFolderAndCluster(cmd *cobra.Command, s export.ObjectSelector, dir string) (export.ManifestFolder, *spoke.DirectClient, error) {
 	loader, err := f.loader(cmd, s)
 	if err != nil {
 		return export.ManifestFolder{}, nil, err
 	}
-	folder, err := loadFolder(cmd, loader, s, dir, f.at)
+	loaded, err := loadFolder(cmd, loader, s, dir, f.at)
 	if err != nil {
-		return folder, nil, err
+		return loaded, nil, err
 	}
 	cluster, err := f.dial(cmd)
 	if err != nil {
-		return folder, nil, err
+		return loaded, nil, err
 	}
+	f.resolveNamespaces(loaded, cluster)
+	return loaded, cluster, nil
+}
+
+// loadFolderAsApplied is loadFolderAndCluster with the cluster's own appliers.
+func (f *selectionFlags) loadFolderAsApplied(cmd *cobra.Command, s export.ObjectSelector, dir string) (export.ManifestFolder, *spoke.DirectClient, error) {
+	loader, err := f.loader(cmd, s)
+	if err != nil {
+		return export.ManifestFolder{}, nil, err
+	}
+	cluster, clusterErr := f.dial(cmd)
+	if clusterErr == nil {
+		loader.Appliers, clusterErr = export.ListAppliers(cmd.Context(), cluster, append([]string{f.cluster.namespace()}, f.namespaces...)...)
+	}
+	// A mistake in the folder's name is reported even if the cluster cannot be reached.
+	loaded, err := loadFolder(cmd, loader, s, dir, f.at)
+	if err := cmp.Or(err, clusterErr); err != nil {
+		return loaded, nil, err
+	}
+	f.resolveNamespaces(loaded, cluster)
+	return loaded, cluster, nil
+}
+
+// resolveNamespaces works out the namespace that each object of a folder would have on a cluster. A namespaced object
+// without a namespace gets the value of --namespace if there is exactly one, or else the context's namespace.
+func (f *selectionFlags) resolveNamespaces(loaded export.ManifestFolder, cluster *spoke.DirectClient) {
 	fallback := f.cluster.namespace()
 	if len(f.namespaces) == 1 {
 		fallback = f.namespaces[0]
 	}
-	folder.ResolveNamespaces(cluster.Catalog(), fallback)
-	return folder, cluster, nil
+	loaded.ResolveNamespaces(cluster.Catalog(), fallback)
 }
 
 // decrypter loads the age keys from the first of these that is set: --age-key-file, $SOPS_AGE_KEY, $SOPS_AGE_KEY_FILE.

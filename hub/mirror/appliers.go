@@ -204,7 +204,7 @@ func (s *targetState) deriveAppliers() folder.Appliers {
 		return folder.Appliers{}
 	}
 	var objects []manifest.Fields
-	partial := map[schema.GroupKind]spoke.Scope{}
+	partial := folder.PartialLists{}
 	unknown := false
 	for kind, w := range a.watches {
 		for name, object := range w.objects {

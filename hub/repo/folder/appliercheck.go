@@ -143,7 +143,7 @@ func (p *planBuilder) checkOtherAppliers(attempt editAttempt) error {
 		allowed = allowed.Union(changedFields(p.acceptedBuild(key), after))
 	}
 	for _, other := range others {
-		key := other.cluster + applierKey(other.Applier)
+		key := other.key()
 		before, err := ix.renderFor(p.Repo, key, other.Applier, kustomize.NoVeto)
 		if err != nil {
 			return err

@@ -210,7 +210,7 @@ func (ix *Index) isAheadOfApplier(live *LiveObject, c documentComparison) bool {
 		return false
 	}
 	edited := ix.editedAppliers[live.Identity()]
-	isUnchangedSinceEdit := edited != nil && ix.selection.rendered[applierKey(edited)] == edited
+	isUnchangedSinceEdit := edited != nil && slices.Contains(slices.Collect(maps.Values(ix.selection.rendered)), edited)
 	if !isUnchangedSinceEdit && !live.Object.FromGit() {
 		return false
 	}

@@ -1,7 +1,7 @@
 package folder
 
 import (
-	"maps"
+	"cmp"
 	"path"
 	"reflect"
 	"slices"
@@ -22,10 +22,8 @@ import (
 // The zero value is for a cluster that has none.
 type Appliers struct {
 	// All are the appliers that could be read, whatever they apply.
-	All []spoke.Applier
-	// Partial has each kind of applier that the cluster serves and that could not be listed everywhere, with the
-	// namespaces in which it could.
-	Partial map[schema.GroupKind]spoke.Scope
+	All     []spoke.Applier
+	Partial PartialLists
 	// Unknown is true if the cluster has not answered.
 	Unknown bool
 	// Tracked names the appliers that the cluster's objects name as theirs. Those that All lacks are looked for in the repository.
@@ -46,6 +44,10 @@ type Appliers struct {
 	// local is set by the commands, which know neither the branch nor the tracked appliers.
 	local localUse
 }
+
+// PartialLists has each of spoke.ApplierKinds that a cluster serves and that could not be listed everywhere, with the namespaces
+// in which it could.
+type PartialLists map[schema.GroupKind]spoke.Scope
 
 // localUse says which of the repository's own appliers a command wants.
 type localUse int
@@ -127,6 +129,8 @@ type applierFacts struct {
 	why string
 	// hasOtherSources is true if the applier also applies something that the index does not render.
 	hasOtherSources bool
+	// appliesFolder is true if the applier is known to apply the folder.
+	appliesFolder bool
 }
 
 // applierIndex is the part of an Index that knows which appliers apply the folder.
@@ -347,7 +351,7 @@ func (s *applierSelector) isOwnFolder() (bool, error) {
 // addFromCluster adds an applier that the cluster has shown. If its source has not been shown, the applier's document may tell.
 func (s *applierSelector) addFromCluster(a *spoke.Applier, readsRepository bool) error {
 	if readsRepository {
-		s.add(a)
+		s.add(a, applierKey(a))
 		return nil
 	}
 	if a.Source == spoke.SourceGit || !a.IsFlux() || s.isOwn {
@@ -363,7 +367,7 @@ func (s *applierSelector) addFromCluster(a *spoke.Applier, readsRepository bool)
 		if folder, found := agreedFolder(declared, a); found {
 			resolved := *a
 			resolved.Folder = folder
-			s.add(&resolved)
+			s.add(&resolved, applierKey(a))
 			return nil
 		}
 	}
@@ -466,41 +470,40 @@ func (s *applierSelector) addDistinct(declared []declaredApplier) {
 			return other.Name == d.Name && kustomize.RenderAlike(other.Applier, d.Applier)
 		}
 		if !slices.ContainsFunc(declared[:i], repeats) {
-			s.add(d.Applier)
+			s.add(d.Applier, d.key())
 		}
 	}
 }
 
-// add adds an applier that reads the folder's repository.
-func (s *applierSelector) add(a *spoke.Applier) {
+// add adds an applier that reads the folder's repository. key is for its build.
+func (s *applierSelector) add(a *spoke.Applier, key string) {
 	if !s.reachesFolder(a) {
 		s.note(a.Name, applierFacts{role: roleElsewhere, hasOtherSources: true})
 		return
 	}
 	s.isApplied = true
 	if why := kustomize.WhyUnrenderable(s.repo, a); why != "" {
-		s.note(a.Name, applierFacts{role: roleUnrenderable, why: why, hasOtherSources: true})
+		s.note(a.Name, applierFacts{role: roleUnrenderable, why: why, hasOtherSources: true, appliesFolder: true})
 		return
 	}
-	s.note(a.Name, applierFacts{role: roleRendered})
+	s.note(a.Name, applierFacts{role: roleRendered, appliesFolder: true})
 	// Rendering would drop the recovery records, which are comments.
 	if s.isOwn && !kustomize.Transforms(a) && (len(s.kustomizations) == 0 || s.graph.InDir(a.Folder.Path) == nil) {
 		s.ofPlainFiles = append(s.ofPlainFiles, a)
 		return
 	}
-	s.rendered[applierKey(a)] = a
+	s.rendered[key] = a
 }
 
-// applierKey returns the key of an applier's build. It starts with a slash, and so is not the path of a root.
-func applierKey(a *spoke.Applier) string { return "/" + a.ID.String() + a.Pointer + " " + a.Declared }
+// applierKey returns the key for the build of a cluster's applier. It starts with a slash, and so is not the path of a root.
+func applierKey(a *spoke.Applier) string { return "/" + a.ID.String() + a.Pointer }
 
 func (s *applierSelector) note(name string, facts applierFacts) {
 	before := s.facts[name]
 	facts.hasOtherSources = facts.hasOtherSources || before.hasOtherSources
-	if before.role > facts.role {
-		facts.role = before.role
-		facts.why = before.why
-	}
+	facts.appliesFolder = facts.appliesFolder || before.appliesFolder
+	facts.role = max(facts.role, before.role)
+	facts.why = cmp.Or(facts.why, before.why)
 	s.facts[name] = facts
 }
 
@@ -529,7 +532,7 @@ func reaches(graph *kustomize.Graph, a *spoke.Applier, name string, using sets.S
 		}
 		return true
 	}
-	for user := range maps.Keys(using) {
+	for user := range using {
 		if isUnder(user, dir) && isTaken(user) {
 			return true
 		}

@@ -33,6 +33,8 @@ type CheckReport struct {
 	Problems []document.FileProblem `json:"problems"`
 	// LeftAlone are the YAML and JSON files from which a GitTarget would adopt no object.
 	LeftAlone []FileReport `json:"leftAlone"`
+	// NotRendered are the appliers whose objects a GitTarget would neither find nor add to the folder.
+	NotRendered []ApplierNotRendered `json:"notRendered,omitempty"`
 }
 
 // ObjectReport describes one object that a GitTarget would adopt from the folder.
@@ -43,9 +45,11 @@ type ObjectReport struct {
 	Name      string `json:"name"`
 	document.FileLine
 	// Kustomization is the file of the root kustomization that renders the object. It is empty for a plain document.
-	Kustomization string   `json:"kustomization,omitempty"`
-	Handling      Handling `json:"handling"`
-	Reason        string   `json:"reason,omitempty"`
+	Kustomization string `json:"kustomization,omitempty"`
+	// Applier names the Flux Kustomization or the Argo CD Application that renders the object, if one is known.
+	Applier  string   `json:"applier,omitempty"`
+	Handling Handling `json:"handling"`
+	Reason   string   `json:"reason,omitempty"`
 }
 
 // FileReport names a file that a GitTarget would leave alone, and says why.
@@ -54,10 +58,21 @@ type FileReport struct {
 	Reason string `json:"reason"`
 }
 
-// Check reports how a GitTarget would treat the folder dir. It needs no cluster.
-func Check(repo git.Dir, dir string) (CheckReport, error) {
+// ApplierNotRendered names a Flux Kustomization or an Argo CD Application that Tideway cannot render in full, and says why.
+type ApplierNotRendered struct {
+	Applier string `json:"applier"`
+	Reason  string `json:"reason"`
+}
+
+// Check reports how a GitTarget would treat the folder dir. It takes each overlay and each applier for a folder of its own,
+// so that several of them may render the same object. With DeclaredAppliers, it takes the appliers of all clusters.
+func Check(repo git.Dir, dir string, appliers Appliers) (CheckReport, error) {
+	if appliers.local == ofOneCluster {
+		appliers.local = ofAllClusters
+	}
 	ix := NewIndex(dir)
 	ix.parseAll = true
+	ix.SetAppliers(appliers)
 	if _, err := ix.Update(repo); err != nil {
 		return CheckReport{}, err
 	}
@@ -69,32 +84,28 @@ func Check(repo git.Dir, dir string) (CheckReport, error) {
 	report := CheckReport{
 		Path:      dir,
 		Objects:   []ObjectReport{},
-		Problems:  append([]document.FileProblem{}, ix.Problems()...),
+		Problems:  append([]document.FileProblem{}, ix.problemsInFiles()...),
 		LeftAlone: []FileReport{},
 	}
 	reportedFiles := map[string]bool{}
 	for _, id := range slices.SortedFunc(maps.Keys(ix.byIdentity), manifest.Identity.Compare) {
-		doc, duplicate := ix.uniqueDocument(id)
-		o := ObjectReport{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, FileLine: doc.FileLine}
-		o.Handling, o.Reason = ix.handlingOf(doc)
-		if duplicate != nil {
-			o.Handling = Refused
-			o.Reason = duplicate.Cause
-			o.FileLine = duplicate.FileLine
-			for _, other := range ix.byIdentity[id] {
-				reportedFiles[other.File] = true
+		for _, docs := range ix.byOverlay(ix.byIdentity[id]) {
+			doc, duplicate := ix.uniqueAmong(id, docs)
+			report.add(ix, doc, duplicate)
+			if cause := ix.whyUnappliable(repo, doc); cause != "" {
+				report.Problems = append(report.Problems, document.NewProblem(doc.FileLine, cause))
+			}
+			reportedFiles[doc.File] = true
+			for _, other := range docs {
+				reportedFiles[other.File] = reportedFiles[other.File] || duplicate != nil
 			}
 		}
-		if cause := ix.whyUnappliable(repo, doc); cause != "" {
-			report.Problems = append(report.Problems, document.NewProblem(doc.FileLine, cause))
-		}
-		if doc.build != nil {
-			o.Kustomization = doc.build.Root.File
-		}
-		report.Objects = append(report.Objects, o)
-		reportedFiles[doc.File] = true
 	}
-	slices.SortFunc(report.Problems, document.FileProblem.Compare)
+	report.Problems = sortProblems(report.Problems)
+	unrendered := ix.unrendered()
+	for _, name := range slices.Sorted(maps.Keys(unrendered)) {
+		report.NotRendered = append(report.NotRendered, ApplierNotRendered{Applier: name, Reason: unrendered[name]})
+	}
 	for file := range folder.Files() {
 		name := path.Join(dir, file.Path)
 		if !hasManifestExtension(name) || reportedFiles[name] || ix.inputs.Has(name) || len(ix.problems[name]) > 0 {
@@ -110,6 +121,51 @@ func Check(repo git.Dir, dir string) (CheckReport, error) {
 		report.LeftAlone = append(report.LeftAlone, FileReport{File: name, Reason: cmp.Or(why, "it holds no Kubernetes object")})
 	}
 	return report, nil
+}
+
+// add adds an object to the report. duplicate is set if the object has another document in the same overlay.
+func (r *CheckReport) add(ix *Index, doc *indexedDocument, duplicate *document.FileProblem) {
+	o := ObjectReport{Group: doc.Group, Kind: doc.Kind, Namespace: doc.Namespace, Name: doc.Name, FileLine: doc.FileLine}
+	o.Handling, o.Reason = ix.handlingOf(doc)
+	if duplicate != nil {
+		o.Handling = Refused
+		o.Reason = duplicate.Cause
+		o.FileLine = duplicate.FileLine
+		r.Problems = append(r.Problems, *duplicate)
+	}
+	if doc.build != nil && !doc.build.Root.Generated {
+		o.Kustomization = doc.build.Root.File
+	}
+	if doc.isApplied() {
+		o.Applier = doc.build.Applier.Name
+	}
+	r.Objects = append(r.Objects, o)
+}
+
+// byOverlay splits the documents of one identity by the build that renders them. Plain documents go with the first build,
+// of which they are duplicates or leftovers, unless they are in the directory of a cluster.
+func (ix *Index) byOverlay(docs []*indexedDocument) (groups [][]*indexedDocument) {
+	if len(docs) == 1 {
+		return [][]*indexedDocument{docs}
+	}
+	byKey := map[string][]*indexedDocument{}
+	for _, doc := range docs {
+		key := ix.declared.clusterDirOf(doc.File)
+		if doc.build != nil {
+			key = doc.build.Key
+		}
+		byKey[key] = append(byKey[key], doc)
+	}
+	plain := byKey[""]
+	delete(byKey, "")
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		groups = append(groups, byKey[key])
+	}
+	if len(groups) == 0 {
+		return [][]*indexedDocument{plain}
+	}
+	groups[0] = append(groups[0], plain...)
+	return groups
 }
 
 // whyUnappliable returns why no cluster would accept a document, as far as its type and its name show, or "".

@@ -49,7 +49,7 @@ func TestCheckSaysHowEachObjectIsHandled(t *testing.T) {
 		},
 	} {
 		t.Run(c.why, func(t *testing.T) {
-			report, err := Check(newTestFolder(t, "app", c.files).Repo, "app")
+			report, err := Check(newTestFolder(t, "app", c.files).Repo, "app", DeclaredAppliers())
 			require.NoError(t, err)
 			require.Len(t, report.Objects, 1)
 			require.Equal(t, c.want, report.Objects[0].Handling)
@@ -71,7 +71,7 @@ func TestCheckRejectsAFolderThatCannotBeUsed(t *testing.T) {
 		t.Run(c.why, func(t *testing.T) {
 			repo, err := git.NewPendingPush().BaseDir().With([]git.FileEdit{{Path: c.file, Content: []byte(c.content)}})
 			require.NoError(t, err)
-			_, err = Check(repo, ".")
+			_, err = Check(repo, ".", DeclaredAppliers())
 			require.ErrorIs(t, err, ErrUnusable)
 		})
 	}

@@ -15,9 +15,9 @@ import (
 )
 
 // CheckLocal is Check for a directory on the local disk.
-func CheckLocal(dir string) (report CheckReport, err error) {
+func CheckLocal(dir string, appliers Appliers) (report CheckReport, err error) {
 	err = InWorkTree(dir, func(repo git.Dir, path string) error {
-		report, err = Check(repo, path)
+		report, err = Check(repo, path, appliers.InCheckout(dir))
 		return err
 	})
 	return report, err

@@ -29,6 +29,9 @@ type declaredApplier struct {
 	cluster string
 }
 
+// key returns the key for the applier's build.
+func (d declaredApplier) key() string { return applierKey(d.Applier) + " " + d.cluster }
+
 // declaredAppliers finds the appliers that a repository defines, and that read that same repository. The zero value is ready for update.
 type declaredAppliers struct {
 	appliers []declaredApplier
@@ -81,6 +84,16 @@ func (d *declaredAppliers) dependsOn(name string) bool {
 		}
 	}
 	return false
+}
+
+// clusterDirOf returns the nearest directory around a file that holds the outermost appliers of a cluster, or "".
+func (d *declaredAppliers) clusterDirOf(name string) (dir string) {
+	for _, a := range d.appliers {
+		if isUnder(name, a.cluster) && len(a.cluster) > len(dir) {
+			dir = a.cluster
+		}
+	}
+	return dir
 }
 
 // applierObjectsIn returns the objects of spoke.ApplierKinds in a file. It parses only a file that mentions one of their groups.
@@ -204,16 +217,16 @@ func (f *applierFinder) descendFrom(top declaredApplier) error {
 	for ; len(queue) > 0 && len(f.appliers) < maxDeclaredAppliers; queue = queue[1:] {
 		d := queue[0]
 		f.reached.Insert(document.FileLine{File: d.Declared, Line: d.line})
-		if seen.Has(d.cluster+applierKey(d.Applier)) || !f.readsRepository(d.Applier) {
+		if seen.Has(d.key()) || !f.readsRepository(d.Applier) {
 			continue
 		}
-		seen.Insert(d.cluster + applierKey(d.Applier))
+		seen.Insert(d.key())
 		f.appliers = append(f.appliers, d)
 		isParent := slices.ContainsFunc(f.written, func(child declaredApplier) bool { return f.applies(d.Applier, child.Declared) })
 		if !isParent || kustomize.WhyUnrenderable(f.repo, d.Applier) != "" {
 			continue
 		}
-		children, err := f.renderedBy(d.cluster+applierKey(d.Applier), d.Applier, d.cluster)
+		children, err := f.renderedBy(d.key(), d.Applier, d.cluster)
 		if err != nil {
 			return err
 		}

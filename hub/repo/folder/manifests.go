@@ -37,8 +37,12 @@ type ManifestEntry struct {
 }
 
 // Read returns the manifests in the folder dir, with its kustomizations rendered.
-func Read(repo git.Dir, dir string) (Manifests, error) {
+func Read(repo git.Dir, dir string) (Manifests, error) { return ReadApplied(repo, dir, Appliers{}) }
+
+// ReadApplied is Read for a folder as its appliers render it.
+func ReadApplied(repo git.Dir, dir string, appliers Appliers) (Manifests, error) {
 	ix := NewIndex(dir)
+	ix.SetAppliers(appliers)
 	if _, err := ix.Update(repo); err != nil {
 		return Manifests{}, err
 	}

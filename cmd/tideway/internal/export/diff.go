@@ -65,14 +65,28 @@ func (d Differ) CompareWithCluster(ctx context.Context, f ManifestFolder, cluste
 	}
 	report.Problems = slices.AppendSeq(report.Problems, maps.Values(live.failed))
 	for _, o := range selected {
-		if object, known := live.Find(o.Identity); known {
-			left, right := d.sidesOf(o, object)
-			report.add(o.Identity, left, right)
+		object, known := live.Find(o.Identity)
+		if !known {
+			continue
 		}
+		if why := f.whyIncomparable(object); why != "" {
+			report.Problems = append(report.Problems, phrase.Line(fmt.Sprintf("cannot compare %s: %s", o.Identity, why)))
+			continue
+		}
+		left, right := d.sidesOf(o, object)
+		report.add(o.Identity, left, right)
 	}
 	d.addOnlyOnCluster(&report, f, live)
 	report.sort()
 	return report, nil
+}
+
+// whyIncomparable says why the folder cannot be compared with a live object, which may be nil, or returns "".
+func (f ManifestFolder) whyIncomparable(live *spoke.Object) string {
+	if live == nil {
+		return ""
+	}
+	return f.appliers.WhyIncomparable(live)
 }
 
 // sidesOf prepares a folder's object and its live counterpart, which may be nil, for the comparison.

@@ -39,6 +39,8 @@ type ManifestFolder struct {
 	Objects []FolderObject
 	// Problems name the files and documents that could not be read.
 	Problems []string
+
+	appliers folder.ApplierReport
 }
 
 // String names the folder, and its commit if it has one.
@@ -158,6 +160,8 @@ type FolderLoader struct {
 	Opener    sops.Decrypter
 	Sensitive policy.SensitiveTypes
 	Progress  ProgressFunc
+	// Appliers say how Flux or Argo CD renders the folders.
+	Appliers folder.Appliers
 }
 
 // Load reads a folder. If at is empty, it reads the files on the disk. Otherwise at is a Git revision or a time, and the
@@ -194,11 +198,12 @@ func (l FolderLoader) read(f *ManifestFolder, repo git.Dir, path string) error {
 		example := slices.Min(slices.Collect(maps.Keys(markers)))
 		return fmt.Errorf("%s holds the folders of clusters, such as %s: name one of them", f, phrase.Line(example))
 	}
-	contents, err := folder.Read(repo, path)
+	contents, err := folder.ReadApplied(repo, path, l.Appliers.InCheckout(f.Dir))
 	if err != nil {
 		return err
 	}
 	f.HasRecords = contents.HasRecords()
+	f.appliers = contents.Appliers()
 	for _, problem := range contents.Problems() {
 		f.Problems = append(f.Problems, problem.Error())
 	}
