@@ -105,7 +105,7 @@ func (a *applierState) blocksPlans() bool {
 
 // followsAppliers reports whether the target cares for appliers at all.
 func followsAppliers(config *Config) bool {
-	return config.Format.Applied == nil || *config.Format.Applied
+	return config.Format == nil || config.Format.Applied == nil || *config.Format.Applied
 }
 
 // reconfigureAppliers gives each kind of applier that the cluster serves a watch. isNewConnection says that the watches start afresh.

@@ -309,7 +309,7 @@ func TestAFailedBuildQuotesNothingOfTheApplier(t *testing.T) {
 }
 
 func TestCheckFindsTheAppliersOfEveryCluster(t *testing.T) {
-	parentPatch := "  patches:\n  - target: {kind: Kustomization}\n    patch: '[{op: add, path: /spec/targetNamespace, value: prod}]'\n"
+	parentPatch := "  patches:\n  - target: {kind: Kustomization}\n    patch: '- {op: add, path: /spec/targetNamespace, value: prod}'\n"
 	f := newTestFolder(t, ".", fileContents{
 		"app/settings.yaml":          settings,
 		"children/app.yaml":          fluxApplier("app", "app", ""),
