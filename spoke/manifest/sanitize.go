@@ -55,7 +55,7 @@ func Sanitize(object Fields, schema *Schema, statusPaths []string) (LiveFacts, R
 	}
 	schema.FillRequiredReplicas(object)
 	dropEmptyMetadata(metadata)
-	facts.Unowned = managed.unowned(object)
+	managed.recordOwnership(&facts, object)
 	if boundByBinder {
 		facts.Unowned = append(facts.Unowned, "/spec/claimRef")
 	}

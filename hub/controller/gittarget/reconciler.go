@@ -230,11 +230,12 @@ func (r *Reconciler) stopMirroring(name client.ObjectKey) {
 func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation, gaps *mirror.GapLog) mirror.Config {
 	provider := seen.gitProvider
 	config := mirror.Config{
-		Name:        client.ObjectKeyFromObject(target),
-		UID:         target.UID,
-		Created:     target.CreationTimestamp.Time,
-		RequestedAt: target.Annotations[meta.ReconcileRequestAnnotation],
-		Gaps:        gaps,
+		Name:           client.ObjectKeyFromObject(target),
+		UID:            target.UID,
+		Created:        target.CreationTimestamp.Time,
+		RequestedAt:    target.Annotations[meta.ReconcileRequestAnnotation],
+		Gaps:           gaps,
+		LastComparison: mirror.LastComparisonOf(target.Status),
 		SourceConfig: mirror.SourceConfig{
 			ClusterName: seen.Provider.Name,
 			ClusterID:   seen.Provider.Status.ClusterID,
