@@ -11,6 +11,7 @@ import (
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/hub/repo/githost"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -70,8 +71,8 @@ type pushPlan struct {
 	windowOutcomes []folder.EditPlan
 	// requestCommits has the commit of each CommitRequest for which a commit was made, or was found in the history.
 	requestCommits map[*trackedRequest]git.ID
-	// requestLinks has the address of the pull request that has such a commit, if there is one.
-	requestLinks map[*trackedRequest]string
+	// proposedIn has the pull request of such a commit, if there is one. It has only a branch until it has been opened.
+	proposedIn map[*trackedRequest]githost.PullRequest
 
 	// findings is the resync's comparison, and resyncOutcomes is what came of writing the differences, type by type.
 	findings       folder.ResyncPlan
@@ -194,8 +195,9 @@ func (r *pushPlan) requestOutcome(index int) RequestOutcome {
 func (r *pushPlan) committedOutcome(request *trackedRequest) RequestOutcome {
 	commit := r.requestCommits[request].String()
 	message := "pushed commit " + commit
-	if link := r.requestLinks[request]; link != "" {
-		message = "proposed commit " + commit + " in " + link
+	pullRequest := r.proposedIn[request]
+	if pullRequest.URL != "" {
+		message = "proposed commit " + commit + " in " + pullRequest.URL
 	}
-	return RequestOutcome{Reason: v1alpha1.CommittedReason, Message: message, SHA: commit}
+	return RequestOutcome{Reason: v1alpha1.CommittedReason, Message: message, SHA: commit, Branch: pullRequest.Branch}
 }

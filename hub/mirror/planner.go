@@ -13,6 +13,7 @@ import (
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/hub/repo/githost"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
@@ -69,7 +70,7 @@ func (p *commitPlanner) begin() {
 	p.result.postponed = map[manifest.Identity]uint64{}
 	p.result.plannedVersions = map[git.ChangeKey]string{}
 	p.result.requestCommits = map[*trackedRequest]git.ID{}
-	p.result.requestLinks = map[*trackedRequest]string{}
+	p.result.proposedIn = map[*trackedRequest]githost.PullRequest{}
 }
 
 // finish completes the result.

@@ -113,7 +113,8 @@ func (r *proposalRound) requestOf(commitRequest *trackedRequest) *pullRequest {
 func (r *proposalRound) answerCommitRequests() {
 	result := &r.base.result
 	answer := func(commitRequest *trackedRequest, request *pullRequest, commit git.ID) {
-		result.requestCommits[commitRequest], result.requestLinks[commitRequest] = commit, request.host.URL
+		result.requestCommits[commitRequest] = commit
+		result.proposedIn[commitRequest] = githost.PullRequest{Branch: request.branch, URL: request.host.URL}
 	}
 	waiting := slices.Clone(r.base.uncheckedRequests)
 	for _, window := range r.base.windows {

@@ -40,6 +40,8 @@ type RequestOutcome struct {
 	Message string
 	// SHA is the request's commit, once the remote has accepted it.
 	SHA string
+	// Branch is the branch of the pull request that has the commit. It is empty for a commit on the target's own branch.
+	Branch string
 
 	// WindowClosed says that an unfinished request has closed its window, and waits only for the push.
 	WindowClosed bool

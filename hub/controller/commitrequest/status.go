@@ -25,6 +25,7 @@ func setOutcome(request *v1alpha1.CommitRequest, outcome mirror.RequestOutcome) 
 	result := &problem.Problem{Reason: outcome.Reason, Message: message}
 	if outcome.Reason == v1alpha1.CommittedReason {
 		request.Status.SHA = outcome.SHA
+		request.Status.Branch = cmp.Or(outcome.Branch, request.Status.Branch)
 		status.True(request, v1alpha1.PushedCondition, "the remote has the commit")
 	} else {
 		status.False(request, v1alpha1.PushedCondition, result)

@@ -2,7 +2,6 @@ package git
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -46,9 +45,7 @@ func (a RepoAccess) describeError(verb string, err error) error {
 	if explained.Message == "" {
 		explained.Message = phrase.Cause(err)
 	}
-	for _, secret := range a.Credentials.secrets() {
-		explained.Message = strings.ReplaceAll(explained.Message, secret, "***")
-	}
+	explained.Message = a.Credentials.Mask(explained.Message)
 	explained.Message = "cannot " + verb + " " + a.URL.String() + ": " + explained.Message
 	return &explained
 }
