@@ -195,11 +195,15 @@ func (r *proposalRound) proposeWindow(window closedWindow) (folder.EditPlan, err
 		if err != nil {
 			return folder.EditPlan{}, err
 		}
-		isOwn := r.prefix.IsFor(d.request.branch, user)
-		if isOwn && len(withdrawn) < len(d.content.Objects()) {
+		switch {
+		case len(withdrawn) == len(d.content.Objects()):
+			d.farewell = r.subject.UndoneComment(user)
+		case r.prefix.IsFor(d.request.branch, user):
 			ownWithdrawn = withdrawn
-		} else if err := r.withdraw(d, window, withdrawn); err != nil {
-			return folder.EditPlan{}, err
+		default:
+			if err := r.takeBack(d, window, withdrawn); err != nil {
+				return folder.EditPlan{}, err
+			}
 		}
 	}
 
@@ -267,19 +271,29 @@ func filesAfter(edits []git.FileEdit) []git.File {
 	return files
 }
 
-// withdraw takes some objects out of a draft through a window's changes, or closes the request if it has no other objects.
-func (r *proposalRound) withdraw(d *draft, window closedWindow, withdrawn map[manifest.Identity]bool) error {
-	window.request = nil
-	window.changes = slices.DeleteFunc(slices.Clone(window.changes), func(c queuedChange) bool { return !withdrawn[c.Identity()] })
-	if len(withdrawn) == 0 {
+// takeBack adds those of a window's changes to someone else's draft that undo what the draft proposes: for the whole object,
+// as withdrawn says, or in some of its fields.
+func (r *proposalRound) takeBack(d *draft, window closedWindow, withdrawn map[manifest.Identity]bool) error {
+	var undoing []queuedChange
+	for _, c := range window.changes {
+		if !d.content.Has(c.Identity()) || d.content.IsReverted(c.Identity()) {
+			continue
+		}
+		onBase, err := r.planOn(r.base.push.BaseDir(), c)
+		if err != nil {
+			return err
+		}
+		returnsToBase := c.Before != nil && len(onBase.Files)+len(onBase.Refused)+len(onBase.ConversionRequests) == 0
+		if returnsToBase || withdrawn[c.Identity()] {
+			undoing = append(undoing, c)
+		}
+	}
+	if len(undoing) == 0 {
 		return nil
 	}
-	if len(withdrawn) < len(d.content.Objects()) {
-		_, err := r.commit(d, window, withdrawn)
-		return err
-	}
-	d.farewell = r.subject.UndoneComment(window.author.Username)
-	return nil
+	window.request, window.changes = nil, undoing
+	_, err := r.commit(d, window, withdrawn)
+	return err
 }
 
 // noteChangesByHand records when a draft's objects were last changed by hand, and which reverted changes that has brought back.

@@ -269,8 +269,13 @@ func (r *proposalRound) addUnseenChange(d *draft, window closedWindow, mayCommit
 	if err != nil {
 		return err
 	}
-	if len(withdrawn) > 0 {
-		return r.withdraw(d, window, withdrawn)
+	switch len(withdrawn) {
+	case 0:
+	case len(d.content.Objects()):
+		d.farewell = r.subject.UndoneComment("")
+		return nil
+	default:
+		return r.takeBack(d, window, withdrawn)
 	}
 	wasProposed, err := r.wasProposed(window.changes[0].Change)
 	if wasProposed || !mayCommit || err != nil {

@@ -354,7 +354,7 @@ func TestAHubThatStartsFindsItsRequestsAndOpensNoneTwice(t *testing.T) {
 	require.Equal(t, unseen.Number, s.waitForLines("-image: example.com/web:1.0", "+image: example.com/web:1.2").Number)
 	restart(func() { s.setImage(f.Spoke, "1.0") })
 	s.waitForRequest(unseen.Number, isClosed)
-	f.Hub.WaitFor(s.Target, "Complete", "False/ObjectsDiverged")
+	f.Hub.WaitFor(s.Target, "Complete", "False/PullRequestClosed")
 	require.Len(t, s.gitea.PullRequests("all"), 2)
 
 	s.setPrice(f.Spoke, "apple", "three")
