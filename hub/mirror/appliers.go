@@ -56,10 +56,16 @@ type parsedObject struct {
 	fields manifest.Fields
 }
 
-// put records an object, and reports whether its manifest is new.
+// put records an object, and reports whether that has changed anything. An object that is being deleted counts as gone,
+// because the objects that an applier prunes on its way out must keep their documents.
 func (w *applierWatch) put(object *spoke.Object) bool {
 	name := types.NamespacedName{Namespace: object.Namespace, Name: object.Name}
-	if known, exists := w.objects[name]; exists && known.yaml.Equal(object.YAML) {
+	known, exists := w.objects[name]
+	if !object.DeletionRequestedAt.IsZero() {
+		delete(w.objects, name)
+		return exists
+	}
+	if exists && known.yaml.Equal(object.YAML) {
 		return false
 	}
 	// The YAML is Tideway's own output, so it parses.

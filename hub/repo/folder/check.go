@@ -88,10 +88,18 @@ func Check(repo git.Dir, dir string, appliers Appliers) (CheckReport, error) {
 		LeftAlone: []FileReport{},
 	}
 	reportedFiles := map[string]bool{}
+	uses := ix.usesOfDocuments()
 	for _, id := range slices.SortedFunc(maps.Keys(ix.byIdentity), manifest.Identity.Compare) {
 		for _, docs := range ix.byOverlay(ix.byIdentity[id]) {
 			doc, duplicate := ix.uniqueAmong(id, docs)
-			report.add(ix, doc, duplicate)
+			o := ix.reportOn(doc, len(uses[ix.useOf(doc)]) > 1)
+			if duplicate != nil {
+				o.Handling = Refused
+				o.Reason = duplicate.Cause
+				o.FileLine = duplicate.FileLine
+				report.Problems = append(report.Problems, *duplicate)
+			}
+			report.Objects = append(report.Objects, o)
 			if cause := ix.whyUnappliable(repo, doc); cause != "" {
 				report.Problems = append(report.Problems, document.NewProblem(doc.FileLine, cause))
 			}
@@ -123,15 +131,42 @@ func Check(repo git.Dir, dir string, appliers Appliers) (CheckReport, error) {
 	return report, nil
 }
 
-// add adds an object to the report. duplicate is set if the object has another document in the same overlay.
-func (r *CheckReport) add(ix *Index, doc *indexedDocument, duplicate *document.FileProblem) {
+// documentUse is a source document on one cluster.
+type documentUse struct {
+	writtenDocument
+	cluster string
+}
+
+// useOf returns the use of a document that an applier renders, and zero for any other document.
+func (ix *Index) useOf(doc *indexedDocument) documentUse {
+	if !doc.isApplied() {
+		return documentUse{}
+	}
+	return documentUse{writtenDocument{doc.File, doc.rendered.Source}, ix.selection.clusters[doc.build.Key]}
+}
+
+// usesOfDocuments returns the objects that appliers make of each source document.
+func (ix *Index) usesOfDocuments() map[documentUse]map[manifest.Identity]bool {
+	uses := map[documentUse]map[manifest.Identity]bool{}
+	for key := range ix.selection.rendered {
+		for _, doc := range ix.builds[key].documents {
+			use := ix.useOf(doc)
+			if uses[use] == nil {
+				uses[use] = map[manifest.Identity]bool{}
+			}
+			uses[use][doc.Identity] = true
+		}
+	}
+	return uses
+}
+
+// reportOn returns the report on an object. isShared says that the object's document also stands for other objects of its cluster.
+func (ix *Index) reportOn(doc *indexedDocument, isShared bool) ObjectReport {
 	o := ObjectReport{Group: doc.Group, Kind: doc.Kind, Namespace: doc.Namespace, Name: doc.Name, FileLine: doc.FileLine}
 	o.Handling, o.Reason = ix.handlingOf(doc)
-	if duplicate != nil {
-		o.Handling = Refused
-		o.Reason = duplicate.Cause
-		o.FileLine = duplicate.FileLine
-		r.Problems = append(r.Problems, *duplicate)
+	if isShared && o.Handling == EditedInPlace {
+		o.Handling = ReadOnly
+		o.Reason = "its document also stands for other objects"
 	}
 	if doc.build != nil && !doc.build.Root.Generated {
 		o.Kustomization = doc.build.Root.File
@@ -139,7 +174,7 @@ func (r *CheckReport) add(ix *Index, doc *indexedDocument, duplicate *document.F
 	if doc.isApplied() {
 		o.Applier = doc.build.Applier.Name
 	}
-	r.Objects = append(r.Objects, o)
+	return o
 }
 
 // byOverlay splits the documents of one identity by the build that renders them. Plain documents go with the first build,
