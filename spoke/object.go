@@ -79,6 +79,9 @@ func (o *Object) size() int64 {
 	for _, pointer := range slices.Concat(o.Credentials, o.Unowned, o.Automated, o.OtherManagers) {
 		size += len(pointer)
 	}
+	for _, write := range o.Writes {
+		size += write.Size()
+	}
 	return int64(size+len(o.UID)+len(o.Manager)+o.YAML.Len()+len(o.Record)+objectOverhead) + o.schemas.size()
 }
 

@@ -16,6 +16,9 @@ type FieldWrite struct {
 	fields unique.Handle[string]
 }
 
+// Size estimates the bytes of memory that the write takes, if no other object shares its fields.
+func (w FieldWrite) Size() int { return valueOverhead + len(w.Manager) + len(w.fields.Value()) }
+
 // ByApplier reports whether Flux or Argo CD has made the write by applying a commit.
 func (w FieldWrite) ByApplier() bool { return IsApplier(w.Manager) }
 
