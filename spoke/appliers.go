@@ -253,3 +253,17 @@ func branchOfRevision(revision string) string {
 	}
 	return strings.TrimPrefix(revision, "refs/heads/")
 }
+
+// HasOptionsFromGit reports whether Flux or Argo CD has set all the patches, images and common metadata of an applier's own object.
+// fields is the object's manifest.
+func HasOptionsFromGit(object *Object, fields manifest.Fields) bool {
+	if ApplierOf(object) == "" {
+		return false
+	}
+	without := manifest.Copy(fields)
+	manifest.Remove(without, []string{"/spec/patches", "/spec/images", "/spec/commonMetadata", "/spec/source", "/spec/sources"})
+	byHand := manifest.WriteFilter{Admits: func(owners []manifest.FieldWrite) bool {
+		return !slices.ContainsFunc(owners, manifest.FieldWrite.ByApplier)
+	}}
+	return manifest.Equal(byHand.Apply(without, fields, object.LiveFacts), without)
+}

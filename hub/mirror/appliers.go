@@ -54,6 +54,10 @@ type applierWatch struct {
 type parsedObject struct {
 	yaml   spoke.Text
 	fields manifest.Fields
+	// fromGit is the result of spoke.HasOptionsFromGit.
+	fromGit bool
+	// manager has made the object's last change.
+	manager string
 }
 
 // put records an object, and reports whether that has changed anything. An object that is being deleted counts as gone,
@@ -65,12 +69,12 @@ func (w *applierWatch) put(object *spoke.Object) bool {
 		delete(w.objects, name)
 		return exists
 	}
-	if exists && known.yaml.Equal(object.YAML) {
+	if exists && known.yaml.Equal(object.YAML) && known.manager == object.Manager {
 		return false
 	}
 	// The YAML is Tideway's own output, so it parses.
 	fields, _ := manifest.Parse(object.YAML.Bytes())
-	w.objects[name] = parsedObject{yaml: object.YAML, fields: fields}
+	w.objects[name] = parsedObject{yaml: object.YAML, fields: fields, fromGit: spoke.HasOptionsFromGit(object, fields), manager: object.Manager}
 	return true
 }
 
@@ -211,11 +215,16 @@ func (s *targetState) deriveAppliers() folder.Appliers {
 	}
 	var objects []manifest.Fields
 	partial := folder.PartialLists{}
+	partial.AddUndiscovered(s.config.Catalog, func(kind schema.GroupKind) bool { return a.watches[kind] != nil })
 	unknown := false
+	fromGit := sets.New[manifest.Identity]()
 	for kind, w := range a.watches {
 		for name, object := range w.objects {
 			if w.listed.Has(name.Namespace) {
 				objects = append(objects, object.fields)
+			}
+			if object.fromGit {
+				fromGit.Insert(manifest.Identity{GroupKind: kind, Namespace: name.Namespace, Name: name.Name})
 			}
 		}
 		if !w.listed.All {
@@ -227,6 +236,7 @@ func (s *targetState) deriveAppliers() folder.Appliers {
 	answer.Partial = partial
 	answer.Unknown = unknown
 	answer.Tracked = a.tracked
+	answer.FromGit = fromGit
 	return answer
 }
 

@@ -14,6 +14,34 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
+// editableOptions are the keys of an applier's Spec that a plan may edit.
+var editableOptions = []string{"patches", "images", "commonMetadata", "kustomize"}
+
+// followDocument returns an applier with the editableOptions of its document, if the folder has that document and the cluster
+// is going to apply it. A commit that edits the document then changes what the folder renders at once, as any other edit does.
+func (ix *Index) followDocument(a *spoke.Applier) *spoke.Applier {
+	if !ix.appliers.FromGit.Has(a.ID) || !kustomize.Transforms(a) {
+		return a
+	}
+	doc := ix.applierDocument(a)
+	if doc == nil || !doc.isApplied() || doc.encrypted {
+		return a
+	}
+	written, _ := manifest.LookUp(doc.rendered.Fields(), a.Pointer).(manifest.Fields)
+	if !manifest.Equal(written["path"], a.Spec["path"]) {
+		return a
+	}
+	followed := *a
+	followed.Spec = maps.Clone(a.Spec)
+	for _, key := range editableOptions {
+		isSubstituted := doc.build.Applier.PostBuild != nil && manifest.ValueHasVariable(written[key])
+		if written[key] != nil && a.Spec[key] != nil && !isSubstituted {
+			followed.Spec[key] = written[key]
+		}
+	}
+	return &followed
+}
+
 // acceptInAppliers accepts or refuses the edits of fields that an applier sets, and returns the other edits.
 func (p *planBuilder) acceptInAppliers(edits []*pendingEdit) (others []*pendingEdit, _ error) {
 	for _, edit := range edits {
@@ -105,7 +133,7 @@ func (p *planBuilder) acceptInApplier(edit *pendingEdit, change *applierChange) 
 		edit.Path = attempt.files[0].Path
 		p.Edits = append(p.Edits, edit.Edit)
 	}
-	onCluster := p.Index.builds[change.before.Key].Applier
+	onCluster := p.Index.selection.selected[change.before.Key]
 	p.Index.editedAppliers[onCluster.ID] = onCluster
 	return nil
 }
@@ -210,13 +238,13 @@ func (ix *Index) isAheadOfApplier(live *LiveObject, c documentComparison) bool {
 		return false
 	}
 	edited := ix.editedAppliers[live.Identity()]
-	isUnchangedSinceEdit := edited != nil && slices.Contains(slices.Collect(maps.Values(ix.selection.rendered)), edited)
+	isUnchangedSinceEdit := edited != nil && slices.Contains(slices.Collect(maps.Values(ix.selection.selected)), edited)
 	if !isUnchangedSinceEdit && !live.Object.FromGit() {
 		return false
 	}
 	isOtherField := func(pointer string) bool {
 		tokens := manifest.PointerTokens(pointer)
-		return len(tokens) < 2 || !slices.ContainsFunc([]string{"patches", "images", "commonMetadata", "kustomize"}, func(option string) bool {
+		return len(tokens) < 2 || !slices.ContainsFunc(editableOptions, func(option string) bool {
 			return slices.Contains(tokens[1:min(len(tokens), 3)], option)
 		})
 	}

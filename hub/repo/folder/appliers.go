@@ -27,6 +27,8 @@ type Appliers struct {
 	Tracked sets.Set[string]
 	// ConfigMaps holds what the target may see of the ConfigMaps that the appliers take variables from.
 	ConfigMaps ConfigMapData
+	// FromGit has those of All for which spoke.HasOptionsFromGit is true. Their documents say what they are about to become.
+	FromGit sets.Set[manifest.Identity]
 	// ChangedAt holds when each applier, by its name, was last seen to change.
 	ChangedAt map[string]time.Time
 	// Repositories are the URLs of the folder's repository, and Branch is its branch, or "" for any branch.
@@ -45,6 +47,15 @@ type Appliers struct {
 // PartialLists has each of spoke.ApplierKinds that a cluster serves and that could not be listed everywhere, with the namespaces
 // in which it could.
 type PartialLists map[schema.GroupKind]spoke.Scope
+
+// AddUndiscovered adds the kinds whose groups have not answered a catalog's discovery, except for the kinds that are known.
+func (p PartialLists) AddUndiscovered(catalog *spoke.Catalog, known func(schema.GroupKind) bool) {
+	for _, kind := range spoke.ApplierKinds {
+		if catalog != nil && slices.Contains(catalog.FailedGroups, kind.Group) && !known(kind) {
+			p[kind] = spoke.Scope{}
+		}
+	}
+}
 
 // localUse says which of the repository's own appliers a command wants.
 type localUse int

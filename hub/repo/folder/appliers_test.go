@@ -154,6 +154,10 @@ func TestRendersAsTheApplierDoes(t *testing.T) {
 			web, []string{argoApplier("app", "    kustomize: {commonLabels: {of: x}, labelWithoutSelector: true}\n")},
 			map[string]string{"Deployment shop/own-web": `{"of":"x"},"name":"own-web","namespace":"shop"},"spec":{"replicas":2,"selector":{"matchLabels":{"app":"web"}}`},
 		},
+		"Argo CD accepts a hook without a name": {
+			fileContents{"app/a.yaml": "{apiVersion: batch/v1, kind: Job, metadata: {generateName: hook-}}\n---\n" + configMap("", "a")},
+			[]string{argoApplier("app", "")}, map[string]string{"ConfigMap shop/a": ""},
+		},
 		"Argo CD reads one directory": {files, []string{argoApplier("app", "")}, map[string]string{"ConfigMap shop/a": "", "ConfigMap shop/b": ""}},
 		"Argo CD recurses with patterns": {
 			files, []string{argoApplier("app", "    directory: {recurse: true, include: '*.y*ml', exclude: '{base/*,a.yaml}'}\n")},
@@ -236,6 +240,21 @@ func TestAFieldThatAnApplierSetsIsRefusedWhereItsDocumentCannotTakeIt(t *testing
 	delete(content, "apps/web/other.yaml")
 	f = newAppliedFolder(t, "apps", content, fluxApplier("app", "apps/web", inShop+serverPatch))
 	f.requireRefused(appliedAs("app", replaced(settings, "staging", "other")), v1alpha1.RenderDoesNotMatchLiveReason, "does not get that setting from")
+}
+
+func TestTheFolderFollowsTheDocumentOfAnApplierThatComesFromGit(t *testing.T) {
+	applier := fluxApplier("app", "apps/web", inShop+serverPatch)
+	appliers := appliersFor(t, "apps", applier, fluxApplier("parent", "apps", ""))
+	appliers.FromGit = sets.New(appliers.All[0].ID)
+	content := fileContents{"apps/kustomization.yaml": "resources: [ks.yaml]\n", "apps/ks.yaml": applier, "apps/web/settings.yaml": settings}
+	f := newTestFolder(t, "apps", content).useAppliers(appliers)
+
+	// The cluster's applier stays as it is, as it does while a pull request is open.
+	for _, server := range []string{"first", "second", "production"} {
+		require.Contains(t, f.write(appliedAs("app", replaced(settings, "staging", server))), "value: "+server+"}\n")
+		require.Contains(t, f.applied()["ConfigMap shop/settings"], server)
+	}
+	require.Equal(t, applier, f.read("apps/ks.yaml"))
 }
 
 func TestANewDocumentLacksWhatTheApplierAdds(t *testing.T) {

@@ -2,6 +2,7 @@ package folder
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"reflect"
 	"slices"
@@ -20,6 +21,8 @@ import (
 type applierSelection struct {
 	// rendered holds the appliers that get a build, by the build's key.
 	rendered map[string]*spoke.Applier
+	// selected holds the same appliers as they were found, before followDocument has changed any.
+	selected map[string]*spoke.Applier
 	// clusters holds the cluster of each applier that comes from the repository, by the same key.
 	clusters map[string]string
 	// ofPlainFiles are the appliers that apply Tideway's own files as they are, and so need no build.
@@ -67,10 +70,12 @@ func (ix *Index) selectAppliers(repo git.Dir) error {
 			return err
 		}
 	}
-	for key, a := range s.rendered {
+	s.selected = maps.Clone(s.rendered)
+	for key, a := range s.selected {
 		// A build is up to date only with the very applier that it was rendered for.
-		if before := ix.selection.rendered[key]; reflect.DeepEqual(a, before) {
-			s.rendered[key] = before
+		if before := ix.selection.selected[key]; reflect.DeepEqual(a, before) {
+			s.selected[key] = before
+			s.rendered[key] = ix.selection.rendered[key]
 		}
 		ix.formerAppliers.Insert(a.Name)
 	}

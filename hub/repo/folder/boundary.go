@@ -92,7 +92,7 @@ func (p *planBuilder) renderOutsideOverlay(overlay *kustomize.Kustomization) (re
 	if objects, ok := p.outsideOverlays[overlay.File]; ok {
 		return objects, nil
 	}
-	b, err := p.Index.render(p.Repo, overlay.File, kustomize.NoVeto)
+	b, err := p.Index.renderFor(p.Repo, overlay.File, nil, kustomize.NoVeto)
 	if err != nil {
 		return nil, err
 	}

@@ -122,6 +122,10 @@ func (m Manifests) Problems() []document.FileProblem { return m.folder.Index.Pro
 // Fields returns an object as its document has it, or as kustomize renders it. The caller must not modify the result.
 func (m Manifests) Fields(entry ManifestEntry) (manifest.Fields, error) {
 	fields, _, err := m.folder.readDocument(entry.indexed)
+	if err == nil && entry.indexed.isApplied() {
+		// The identity has the values of the applier's variables. The fields of a rendered object are a copy.
+		manifest.Get[manifest.Fields](fields, "metadata")["name"] = entry.Name
+	}
 	return fields, err
 }
 

@@ -119,6 +119,9 @@ func (t *documentTable) setDocuments(id manifest.Identity, docs []*indexedDocume
 // and then the most specific document with variables.
 func (t *documentTable) match(live *LiveObject) (manifest.Identity, bool) {
 	object := live.Identity()
+	if id, ok := t.matchAppliedClusterScoped(object); ok {
+		return id, true
+	}
 	if _, ok := t.byIdentity[object]; ok {
 		return object, true
 	}
@@ -148,6 +151,21 @@ func (t *documentTable) match(live *LiveObject) (manifest.Identity, bool) {
 	return slices.MaxFunc(covering, func(a, b manifest.Identity) int {
 		return cmp.Or(manifest.LiteralLength(a.Name)-manifest.LiteralLength(b.Name), a.Compare(b))
 	}), true
+}
+
+// matchAppliedClusterScoped finds the document that an applier renders for a cluster-scoped object. Overlays for other clusters may
+// render the same object, each with its own namespace.
+func (t *documentTable) matchAppliedClusterScoped(object manifest.Identity) (manifest.Identity, bool) {
+	if object.Namespace != "" || len(t.namespaces[object.GroupKind]) < 2 {
+		return object, false
+	}
+	for _, namespace := range sets.List(t.namespaces[object.GroupKind]) {
+		id := manifest.Identity{GroupKind: object.GroupKind, Namespace: namespace, Name: object.Name}
+		if slices.ContainsFunc(t.byIdentity[id], (*indexedDocument).isApplied) {
+			return id, true
+		}
+	}
+	return object, false
 }
 
 // mayBeApplierOf reports whether some document of an identity has no applier, or has the applier that tracks an object.

@@ -138,7 +138,10 @@ func (root *appliedRoot) finishObject(o *RenderedObject) {
 	a := root.applier
 	o.Name = substituteInline(a, o.Name)
 	o.NameBeforeHash = substituteInline(a, o.NameBeforeHash)
-	o.Namespace = cmp.Or(substituteInline(a, o.Namespace), a.DefaultNamespace)
+	o.Namespace = substituteInline(a, o.Namespace)
+	if o.Namespace == "" && !slices.Contains(commonClusterScopedKinds, o.GroupKind.String()) {
+		o.Namespace = a.DefaultNamespace
+	}
 	if len(root.common) == 0 {
 		return
 	}
@@ -154,6 +157,12 @@ func (root *appliedRoot) finishObject(o *RenderedObject) {
 	}
 	// The fields have been decoded from JSON, so they encode.
 	o.JSON, _ = json.Marshal(fields)
+}
+
+// commonClusterScopedKinds get no default namespace. A document of any other cluster-scoped kind still matches its object with one.
+var commonClusterScopedKinds = []string{
+	"Namespace", "PersistentVolume", "CustomResourceDefinition.apiextensions.k8s.io", "StorageClass.storage.k8s.io",
+	"ClusterRole.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io",
 }
 
 // simpleVariable matches a variable with or without a default. Its groups are the dollar sign of an escape, and the name.

@@ -210,7 +210,8 @@ func (f *buildFS) addResourceFile(file git.File, listed map[manifest.Identity]*s
 	if err != nil {
 		return err
 	}
-	hasBadDocuments := len(summary.problems) > 0
+	// Argo CD reads a directory without kustomize, and accepts a hook that has only a generateName.
+	hasBadDocuments := len(summary.problems) > 0 || summary.hasOtherValues && f.build.Root.Generated
 	var sources []*sourceDocument
 	for _, o := range summary.objects {
 		if first, ok := listed[o.Identity]; ok && first.FileLine != o.FileLine {

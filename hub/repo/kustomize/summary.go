@@ -30,6 +30,9 @@ func digestOf(values ...string) digest {
 
 // fileSummary is what a render has to know about a file. It is far smaller than the parsed file.
 type fileSummary struct {
+	// hasOtherValues is true if some document is not a Kubernetes object with a name.
+	hasOtherValues bool
+
 	id       git.ID
 	problems []document.FileProblem
 	objects  []sourceDocument
@@ -49,7 +52,7 @@ func (f *buildFS) summarizeFile(file git.File) (*fileSummary, error) {
 	if err != nil {
 		return nil, err
 	}
-	summary := &fileSummary{id: file.ID, problems: parsed.Problems}
+	summary := &fileSummary{id: file.ID, problems: parsed.Problems, hasOtherValues: parsed.ValueCount > len(parsed.Objects)}
 	for _, o := range parsed.Objects {
 		summary.objects = append(summary.objects, sourceDocument{
 			Identity: o.Identity, FileLine: o.FileLine, marked: document.HasMark(o.Text), aloneInFile: parsed.ValueCount == 1,

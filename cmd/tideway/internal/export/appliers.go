@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/hub/repo/folder"
@@ -16,7 +17,12 @@ import (
 // whole cluster, ListAppliers tries the given namespaces, and those in which Flux and Argo CD are usually installed.
 func ListAppliers(ctx context.Context, cluster *spoke.DirectClient, namespaces ...string) (folder.Appliers, error) {
 	var objects []manifest.Fields
+	fromGit := sets.New[manifest.Identity]()
 	partial := folder.PartialLists{}
+	partial.AddUndiscovered(cluster.Catalog(), func(kind schema.GroupKind) bool {
+		_, served := cluster.Catalog().Find(kind.WithVersion(""))
+		return served
+	})
 	for _, t := range cluster.Catalog().ApplierTypes() {
 		calls := listCallsFor(t, spoke.Scope{All: true})
 		if err := runLists(ctx, cluster, calls, func(string, int, int) {}); err != nil {
@@ -38,9 +44,15 @@ func ListAppliers(ctx context.Context, cluster *spoke.DirectClient, namespaces .
 				partial[t.GroupKind()].Names.Insert(call.namespace)
 			}
 			for _, object := range call.objects {
-				objects = append(objects, parseLive(object))
+				fields := parseLive(object)
+				objects = append(objects, fields)
+				if spoke.HasOptionsFromGit(object, fields) {
+					fromGit.Insert(manifest.Identity{GroupKind: t.GroupKind(), Namespace: object.Namespace, Name: object.Name})
+				}
 			}
 		}
 	}
-	return folder.AppliersOfCluster(spoke.AppliersIn(objects), partial), nil
+	appliers := folder.AppliersOfCluster(spoke.AppliersIn(objects), partial)
+	appliers.FromGit = fromGit
+	return appliers, nil
 }
