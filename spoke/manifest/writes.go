@@ -75,10 +75,11 @@ type fieldOwners []fieldOwner
 
 // under returns the owners of a field or an item. isKey recognizes its key in a fieldsV1 tree.
 func (all fieldOwners) under(isKey func(key string) bool) (owners fieldOwners) {
+	// A manager that has lost all its keys of a map to others has an empty tree too, and then owns nothing inside the map.
+	if !slices.ContainsFunc(all, func(owner fieldOwner) bool { return len(owner.tree) > 0 }) {
+		return all
+	}
 	for _, owner := range all {
-		if len(owner.tree) == 0 {
-			owners = append(owners, owner)
-		}
 		for key := range owner.tree {
 			if isKey(key) {
 				owners = append(owners, fieldOwner{write: owner.write, tree: Get[Fields](owner.tree, key)})

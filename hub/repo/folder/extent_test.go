@@ -123,6 +123,9 @@ func TestManagedFieldsLimitAnEdit(t *testing.T) {
 		"a removal, if the document matched before the gap": {
 			after: managedConfigMap(old, recent), extent: Extent{Since: gap, Undated: true}, want: "{a: git, b: live}",
 		},
+		"a key that its map's creator has lost": {
+			after: replaced(managedConfigMap(old, recent), "{'f:a': {}}", "{}"), extent: Extent{Since: gap}, want: "{a: git, b: live, c: git}",
+		},
 		"no value that an apply has only confirmed": {
 			after: managedConfigMap(old, recent, [3]string{"kubectl", "30", "a"}), extent: Extent{Since: gap}, want: "{a: git, b: live, c: git}",
 		},
