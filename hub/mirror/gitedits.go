@@ -220,6 +220,9 @@ func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.
 		change := c.Change
 		isOverridden := edited.Has(id)
 		switch keeps, marked := f.KeepsDifferences(c.LiveObject); {
+		case c.byApplier && p.keepsEdits() && f.LacksDocumentOf(c.LiveObject):
+			// Flux or Argo CD has applied an older commit, which still had the document.
+			isOverridden = true
 		case !keeps || !p.keepsEdits():
 			change.Before, change.Extent = nil, folder.Extent{}
 		case c.Operation == spoke.Delete:

@@ -38,6 +38,14 @@ func (f Folder) KeepsDifferences(live *LiveObject) (keeps, marked bool) {
 	return (!doc.marked || !f.KeepsRecords || f.Proposing) && !mayBeProtected, doc.marked
 }
 
+// LacksDocumentOf reports whether Flux or Argo CD applies an object from this adopted folder, and the folder no longer describes it.
+func (f Folder) LacksDocumentOf(live *LiveObject) bool {
+	if _, found := f.Index.match(live); found || f.KeepsRecords {
+		return false
+	}
+	return f.Index.factsOf(spoke.ApplierOf(live.Object)).role == roleRendered && f.appliedFromElsewhere(live) == ""
+}
+
 // editLimits holds a limit for each update of a plan.
 type editLimits map[*LiveObject]*editLimit
 
