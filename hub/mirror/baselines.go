@@ -138,11 +138,13 @@ type LastComparison struct {
 	diverged, refused sets.Set[string]
 	// othersMatched is true if every other object that was compared with its document has matched it.
 	othersMatched bool
+	// readAt is when the status was read.
+	readAt time.Time
 }
 
 // LastComparisonOf reads a GitTarget's status.
-func LastComparisonOf(status v1alpha1.GitTargetStatus) LastComparison {
-	last := LastComparison{diverged: sets.New(status.DivergedObjects...), refused: sets.New[string]()}
+func LastComparisonOf(status v1alpha1.GitTargetStatus, now time.Time) LastComparison {
+	last := LastComparison{diverged: sets.New(status.DivergedObjects...), refused: sets.New[string](), readAt: now}
 	for _, refused := range status.Refused {
 		last.refused.Insert(refusedKey(refused.Group, refused.Resource, refused.Namespace, refused.Name))
 	}
@@ -161,6 +163,11 @@ func LastComparisonOf(status v1alpha1.GitTargetStatus) LastComparison {
 
 func refusedKey(group, resource, namespace, name string) string {
 	return group + "/" + resource + "/" + namespace + "/" + name
+}
+
+// matchedBefore reports whether an object is known to have matched its document when a gap began.
+func (l LastComparison) matchedBefore(gap time.Time, live *folder.LiveObject) bool {
+	return l.othersMatched && gap.Before(l.readAt) && !l.wasDiverged(live)
 }
 
 func (l LastComparison) wasDiverged(live *folder.LiveObject) bool {
@@ -198,7 +205,7 @@ func (g *gitEditTracker) baselineForResync(d folder.ResyncChange, facts folderFa
 		// The object is compared with its document for the first time.
 		return &baseline{state: d.Object}
 	default:
-		return &baseline{since: afterAdoption(gap, facts.created), undated: g.last.othersMatched && !g.last.wasDiverged(d.LiveObject)}
+		return &baseline{since: afterAdoption(gap, facts.created), undated: g.last.matchedBefore(gap, d.LiveObject)}
 	}
 }
 

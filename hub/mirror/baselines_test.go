@@ -22,7 +22,7 @@ func TestWhereTheEditOfAResyncStarts(t *testing.T) {
 			CommonStatus: v1alpha1.CommonStatus{
 				Conditions: []metav1.Condition{{Type: v1alpha1.CompleteCondition, Status: metav1.ConditionFalse, Reason: reason}},
 			},
-		})
+		}, at(15))
 	}
 	restart := folderFacts{unobservedSince: at(10)}
 	for why, c := range map[string]struct {
@@ -40,6 +40,9 @@ func TestWhereTheEditOfAResyncStarts(t *testing.T) {
 		"the second of the adoption does not":  {facts: folderFacts{unobservedSince: at(5)}, want: &baseline{since: at(6)}},
 		"the object matched before the gap": {
 			facts: restart, last: statusWith(v1alpha1.ObjectsDivergedReason, "ConfigMap shop/other"), want: &baseline{since: at(10), undated: true},
+		},
+		"the status is older than the gap": {
+			facts: folderFacts{unobservedSince: at(17)}, last: statusWith(v1alpha1.ObjectsDivergedReason), want: &baseline{since: at(17)},
 		},
 		"the object differed before the gap": {
 			facts: restart, last: statusWith(v1alpha1.ObjectsDivergedReason, change.Identity().String()), want: &baseline{since: at(10)},

@@ -30,7 +30,7 @@ type Config struct {
 	RequestedAt string
 	// Gaps is the target's log of gaps, which the mirror adds to. It is the same in every Config of a target.
 	Gaps *GapLog
-	// LastComparison is what the GitTarget's status says about the folder. Only the value at the mirror's start is used.
+	// LastComparison is what the GitTarget's status said about the folder when this process took the target over.
 	LastComparison LastComparison
 	// Epoch is what Mirrors.Epoch returned before any of the objects that the Config is derived from was read.
 	Epoch Epoch

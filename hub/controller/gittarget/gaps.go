@@ -28,6 +28,8 @@ type targetGaps struct {
 	// While another shard runs the target, log is nil and otherShard names that shard.
 	log        *mirror.GapLog
 	otherShard shard.Name
+	// lastComparison is from the status that the log goes on from. This process overwrites that status before its mirror may start.
+	lastComparison mirror.LastComparison
 }
 
 func (g *gapLogs) get(target *v1alpha1.GitTarget) targetGaps {
@@ -78,7 +80,7 @@ func (r *Reconciler) gapLogOf(ctx context.Context, target *v1alpha1.GitTarget) (
 	if from := unseenSince(target, lastRun); !from.IsZero() {
 		log.Open(from, v1alpha1.GapHubStopped)
 	}
-	r.gaps.set(target, targetGaps{log: log})
+	r.gaps.set(target, targetGaps{log: log, lastComparison: mirror.LastComparisonOf(target.Status, time.Now())})
 	return log, nil
 }
 

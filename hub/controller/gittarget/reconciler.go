@@ -235,7 +235,7 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation, 
 		Created:        target.CreationTimestamp.Time,
 		RequestedAt:    target.Annotations[meta.ReconcileRequestAnnotation],
 		Gaps:           gaps,
-		LastComparison: mirror.LastComparisonOf(target.Status),
+		LastComparison: r.gaps.get(target).lastComparison,
 		SourceConfig: mirror.SourceConfig{
 			ClusterName: seen.Provider.Name,
 			ClusterID:   seen.Provider.Status.ClusterID,
