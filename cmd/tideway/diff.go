@@ -56,6 +56,9 @@ func diffCommand() *cobra.Command {
 		if c.Withheld > 0 {
 			warn(cmd, []string{"the credentials of " + phrase.Count(c.Withheld, "object") + " were not compared, because the folder does not have them"})
 		}
+		for _, field := range c.Uncompared {
+			warn(cmd, []string{field + " was not compared, because the value of its variable cannot be read"})
+		}
 		stderr(cmd).Line(terminal.Faint, "%s, %d the same.", phrase.Count(len(c.Differences), "difference"), c.Same)
 		if len(c.Problems) > 0 {
 			return errors.New("not all could be compared")

@@ -202,6 +202,7 @@ func (s *targetState) refreshAppliers() {
 		}
 	}
 	a.answer.ChangedAt = a.changedAt
+	s.refreshVariables(before.ConfigMaps)
 	if needsResync(before, a.answer, a.isAdopted, s.watches.hasCredentials()) {
 		a.isOutdated = true
 		s.requestResync()

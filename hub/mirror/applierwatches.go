@@ -31,6 +31,7 @@ type applierRequest struct {
 
 // syncApplierSubscriptions starts and ends subscriptions until there is one for each watch of appliers.
 func (t *target) syncApplierSubscriptions() {
+	t.syncVariableSubscription()
 	subscriptions := &t.applierSubscriptions
 	subscriptions.mu.Lock()
 	defer subscriptions.mu.Unlock()

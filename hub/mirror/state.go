@@ -30,6 +30,7 @@ type targetState struct {
 	conversions  conversionSet
 	goneTypes    goneTypes
 	appliers     applierState
+	variables    variableWatch
 	remote       remoteState
 	proposals    proposalReport
 
@@ -66,6 +67,7 @@ func newTargetState(config Config, m *metrics, epoch func() Epoch, notify, syncA
 		proposals:   newLockedTimer(mu, s.wakeWorker),
 		status:      newLockedTimer(mu, notify),
 		appliers:    newLockedTimer(mu, s.wakeWorker),
+		variables:   newLockedTimer(mu, s.wakeWorker),
 		samples:     newLockedTimer(mu, func() { s.queueDueSamples(time.Now()) }),
 	}
 	return s

@@ -17,7 +17,7 @@ func (s *targetState) copyDue() planInput {
 		wasHeld:           s.remote.wasHeld,
 		allFilesAccounted: s.remote.allFilesAccounted && !s.resync.outstanding(),
 	}
-	if s.config.Paused || s.configExpired() || s.appliers.blocksPlans() {
+	if s.config.Paused || s.configExpired() || s.appliers.blocksPlans() || s.variables.blocksPlans() {
 		input.isHeldBack = true
 		return input
 	}

@@ -22,6 +22,7 @@ type target struct {
 	planning sync.Mutex
 
 	applierSubscriptions applierSubscriptions
+	variableSubscription variableSubscription
 
 	mu sync.Mutex
 	// guarded is reached only through lock.

@@ -23,6 +23,8 @@ type targetTimers struct {
 	samples lockedTimer
 	// appliers ends the wait for a list of appliers.
 	appliers lockedTimer
+	// variables ends the wait for a list of the ConfigMaps with variables.
+	variables lockedTimer
 }
 
 func (t *targetTimers) stopAll() {
@@ -34,6 +36,7 @@ func (t *targetTimers) stopAll() {
 	t.status.stop()
 	t.samples.stop()
 	t.appliers.stop()
+	t.variables.stop()
 }
 
 // lockedTimer calls a function with a mutex held. The timer's methods have to be called with the same mutex held.

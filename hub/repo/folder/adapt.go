@@ -51,25 +51,27 @@ func (f Folder) comparison(
 			object = conversion.Object
 		}
 	}
+	c = postbuild.Comparison{Document: written, Ignored: f.Format.ignoredPaths(live), OnCluster: s.onCluster, InFolder: s.onCluster}
+	needsValues := s.applies && postbuild.HasTemplate(written)
+	substituted := written
+	if needsValues {
+		c.InFolder = f.inFolder(s.onCluster, 0)
+		substituted = c.InFolder.Preview(written).(manifest.Fields)
+	}
+
 	stateOf := func(object *spoke.Object) (postbuild.State, error) {
 		fields, err := manifest.Parse(object.YAML.Bytes())
 		if err != nil {
 			return postbuild.State{}, unsupported(errUnparsableManifest)
 		}
-		f.dropIncidental(written, fields)
+		f.dropIncidental(substituted, fields)
 		b.UseBuildHashes(fields, object.Namespace)
 		if !conclusive {
 			fields["apiVersion"] = version
 		}
 		return postbuild.State{Fields: fields, Facts: object.LiveFacts, Record: object.Record}, nil
 	}
-
-	c = postbuild.Comparison{Document: written, Ignored: f.Format.ignoredPaths(live), OnCluster: s.onCluster, InFolder: s.onCluster}
 	c.Live, err = stateOf(object)
-	needsValues := s.applies && postbuild.HasTemplate(written)
-	if needsValues {
-		c.InFolder = f.inFolder(s.onCluster, 0)
-	}
 	if limit := f.limits[live]; err == nil && limit != nil && limit.Before != nil && (needsValues || f.definesVariables(live.Identity())) {
 		c.Before, err = stateOf(limit.Before)
 	}

@@ -69,8 +69,7 @@ func (f Folder) redefine(definition manifest.Definition, live *LiveObject, docum
 	after.redefined = map[manifest.Identity]manifest.Fields{}
 	maps.Copy(after.redefined, f.redefined)
 	after.redefined[r.source] = r.wanted
-	for i := range f.Appliers.All {
-		a := &f.Appliers.All[i]
+	for _, a := range f.substitutingAppliers() {
 		onCluster := VariablesOf(a, f.Appliers.ConfigMaps)
 		names := postbuild.ChangedVariables(f.inFolder(onCluster, 0), after.inFolder(onCluster, 0))
 		if len(names) == 0 {
@@ -237,8 +236,7 @@ func (f Folder) definitionsAhead(id manifest.Identity, c postbuild.Comparison) (
 // isInEffect reports whether some object on the cluster has the value that the folder gives a variable of a source.
 func (f Folder) isInEffect(source manifest.Identity, name string) bool {
 	names := []string{name}
-	for i := range f.Appliers.All {
-		a := &f.Appliers.All[i]
+	for _, a := range f.substitutingAppliers() {
 		if defining, _ := VariablesOf(a, f.Appliers.ConfigMaps).SourceOf(name); defining.Object != source {
 			continue
 		}

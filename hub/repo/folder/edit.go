@@ -143,7 +143,10 @@ func (p *planBuilder) writeNewFile(files *document.EditSet, edit *pendingEdit, e
 	} else if edit.doc != nil && edit.doc.build == nil {
 		writtenAs = edit.doc.Identity
 	}
-	applier := p.Index.applierOf(&indexedDocument{FileLine: document.FileLine{File: edit.newFile.path}, build: b})
+	applier := p.Index.applierAt(edit.newFile.path)
+	if b != nil && b.Applier != nil {
+		applier = b.Applier
+	}
 	edit.text, err = p.newText(edit.LiveObject, writtenAs, b, p.substitutionBy(applier))
 	if err != nil {
 		return err

@@ -117,31 +117,32 @@ func (t *documentTable) setDocuments(id manifest.Identity, docs []*indexedDocume
 // match returns the identity of the document that describes a live object, or the object's own identity and false if there
 // is no such document. An exact match wins, then a document that differs only in having or lacking a namespace,
 // and then the most specific document with variables.
-func (t *documentTable) match(live *LiveObject) (manifest.Identity, bool) {
+func (ix *Index) match(live *LiveObject) (manifest.Identity, bool) {
 	object := live.Identity()
-	if id, ok := t.matchAppliedClusterScoped(object); ok {
+	if id, ok := ix.matchAppliedClusterScoped(object); ok {
 		return id, true
 	}
-	if _, ok := t.byIdentity[object]; ok {
+	if _, ok := ix.byIdentity[object]; ok {
 		return object, true
 	}
 	// The document of a namespaced object may have no namespace. The document of a cluster-scoped object may have any,
 	// because kustomize sets its namespace on the cluster-scoped kinds that it does not know.
 	namespaces := []string{""}
 	if object.Namespace == "" {
-		namespaces = sets.List(t.namespaces[object.GroupKind])
+		namespaces = sets.List(ix.namespaces[object.GroupKind])
 	}
 	for _, namespace := range namespaces {
 		id := manifest.Identity{GroupKind: object.GroupKind, Namespace: namespace, Name: object.Name}
-		if _, ok := t.byIdentity[id]; ok {
+		if _, ok := ix.byIdentity[id]; ok {
 			return id, true
 		}
 	}
 	var covering []manifest.Identity
-	for id := range t.withVariables {
+	for id := range ix.withVariables {
 		// A name that consists only of variables fits every object, and may belong to some script's template.
 		// So it counts only for objects that Flux has applied.
-		if id.MayDescribe(object) && (live.Object.AppliedByFlux || manifest.LiteralLength(id.Name) > 0) && t.mayBeApplierOf(id, live) {
+		if id.MayDescribe(object) && (live.Object.AppliedByFlux || manifest.LiteralLength(id.Name) > 0) &&
+			ix.mayBeApplierOf(id, live) && ix.mayResolveTo(id, object) {
 			covering = append(covering, id)
 		}
 	}

@@ -60,6 +60,18 @@ func VariablesOf(a *spoke.Applier, configMaps ConfigMapData) postbuild.Variables
 	return variables
 }
 
+// ApplierOf returns the applier that applies a document, or nil if none is known.
+func (m Manifests) ApplierOf(entry ManifestEntry) *spoke.Applier {
+	return m.folder.Index.applierOf(entry.indexed)
+}
+
+// Variables returns the variables that an applier has once Flux has applied the folder.
+func (m Manifests) Variables(a *spoke.Applier, configMaps ConfigMapData) postbuild.Variables {
+	f := m.folder
+	f.Appliers.ConfigMaps = configMaps
+	return f.inFolder(VariablesOf(a, configMaps), 0)
+}
+
 // substitution is what is known of the variables that Flux substitutes in a document.
 type substitution struct {
 	// applies is false if no Kustomization is known to apply the document. Variables are then recognized only by their spelling.
@@ -105,6 +117,35 @@ func (f Folder) substitutionOf(live *LiveObject, b *kustomize.Build) substitutio
 	default:
 		return substitution{}
 	}
+}
+
+// mayResolveTo reports whether some document of an identity with variables can be an object's, as far as the variables are known.
+func (ix *Index) mayResolveTo(id, object manifest.Identity) bool {
+	return slices.ContainsFunc(ix.byIdentity[id], func(doc *indexedDocument) bool {
+		a := ix.applierOf(doc)
+		if a == nil || a.PostBuild == nil {
+			return true
+		}
+		variables := VariablesOf(a, ix.appliers.ConfigMaps)
+		mayGive := func(written, actual string) bool {
+			text, known := variables.Text(written)
+			return !known || text == "" || actual == "" || text == actual
+		}
+		return variables.Mode() != postbuild.On || mayGive(id.Name, object.Name) && mayGive(id.Namespace, object.Namespace)
+	})
+}
+
+// substitutingAppliers returns the Kustomizations with postBuild: those of the cluster, and those that only the repository shows.
+func (f Folder) substitutingAppliers() (appliers []*spoke.Applier) {
+	for i := range f.Appliers.All {
+		appliers = append(appliers, &f.Appliers.All[i])
+	}
+	for _, b := range f.Index.sortedBuilds() {
+		if b.Applier != nil && f.Appliers.named(b.Applier.Name) == nil {
+			appliers = append(appliers, b.Applier)
+		}
+	}
+	return slices.DeleteFunc(appliers, func(a *spoke.Applier) bool { return a.PostBuild == nil })
 }
 
 // named returns the applier with a name, or nil.

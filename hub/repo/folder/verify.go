@@ -53,7 +53,7 @@ func (p *planBuilder) verify(editors *editors, earlier []git.FileEdit, edits []*
 	attempt.mismatches = map[*pendingEdit]error{}
 	for _, edit := range edits {
 		if mismatch := p.editMismatch(edit, attempt.builds[edit.build.Key]); mismatch != "" {
-			attempt.mismatches[edit] = refusal(v1alpha1.RenderDoesNotMatchLiveReason, "after the edit, %s would %s", edit.build.Root.File, mismatch)
+			attempt.mismatches[edit] = refusal(v1alpha1.RenderDoesNotMatchLiveReason, "after the edit, %s would %s", edit.build, mismatch)
 		}
 	}
 	if err := p.checkOtherAppliers(attempt); err != nil {
@@ -113,7 +113,12 @@ func (p *planBuilder) liveObjectRenderedAs(b *kustomize.Build, id manifest.Ident
 }
 
 func sideEffectRefusal(b *kustomize.Build, id manifest.Identity) error {
-	return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "in %s, the edit would change %s too", b.Root.File, id)
+	// The identity would give away an applier's namespace and name affixes, which policy may hide.
+	if b.Applier != nil {
+		return refusal(v1alpha1.RenderDoesNotMatchLiveReason,
+			"the edit would also change another object that %s renders: change both objects alike, or make the change in Git", b)
+	}
+	return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "in %s, the edit would change %s too", b, id)
 }
 
 // editedObjects finds the objects that the edits of an attempt are about.

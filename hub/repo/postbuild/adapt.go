@@ -29,6 +29,7 @@ type Comparison struct {
 	// InFolder are the variables as Flux will have them once it has applied the folder, and OnCluster as Flux has them now.
 	InFolder, OnCluster Variables
 	// Exact makes every difference in a field with variables a blocked change, even if Flux has applied the field with other values.
+	// The resulting document then has the live value in such a field if the variables are known, and is only fit to be shown.
 	Exact bool
 }
 

@@ -129,7 +129,7 @@ func keysFitting(written string, taken manifest.Fields, live liveValue, asApplie
 }
 
 func (a *adapter) resolveList(n *node, field string, written manifest.List, live, before liveValue) {
-	preview := a.preview(written).(manifest.List)
+	preview := a.InFolder.Preview(written).(manifest.List)
 	// Items without names are told apart by their values. After a change by hand, only the earlier state shows which is which.
 	if a.hasHidden(written) && manifest.MergeKey(field, written) == "" && live.found() && live.item(0).writer() == manifest.OtherWriter {
 		if !before.item(0).isAsApplied() {
@@ -155,29 +155,6 @@ func (a *adapter) resolveList(n *node, field string, written manifest.List, live
 		resolved[i] = child.resolved
 	}
 	n.resolved = resolved
-}
-
-// preview returns a copy of a value with the known variables substituted, which is good enough to match the items of lists.
-func (a *adapter) preview(written manifest.Value) manifest.Value {
-	switch written := written.(type) {
-	case manifest.Fields:
-		fields := manifest.Fields{}
-		for key, value := range written {
-			fields[key] = a.preview(value)
-		}
-		return fields
-	case manifest.List:
-		list := make(manifest.List, len(written))
-		for i, item := range written {
-			list[i] = a.preview(item)
-		}
-		return list
-	case string:
-		if value, known := a.knownValue(written); known {
-			return value
-		}
-	}
-	return written
 }
 
 func (a *adapter) resolveText(n *node, written string, live, before liveValue) {

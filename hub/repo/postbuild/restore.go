@@ -30,6 +30,7 @@ func (a *adapter) restore(n *node, field string, adapted manifest.Value) manifes
 		a.block(n, causeHiddenChanged)
 	case usesVariables(n.written) && a.Exact:
 		a.block(n, causeDiffers)
+		return adapted
 	case usesVariables(n.written) && wasText:
 		return a.restoreVariables(n, written, adapted)
 	case usesVariables(n.written):
@@ -83,7 +84,6 @@ func (a *adapter) allowsRemoval(n *node) bool {
 		return false
 	case a.Exact && usesVariables(manifest.List{n.key, n.written}):
 		a.block(n, causeDiffers)
-		return false
 	case isText && usesVariables(written) && (n.before == nil || n.byFlux):
 		// The field is missing only because its variable is still empty on the cluster.
 		applied, _ := a.OnCluster.Text(written)
@@ -196,10 +196,11 @@ func (a *adapter) spellValue(n *node, value manifest.Value) (manifest.Value, boo
 	case manifest.List:
 		list := make(manifest.List, len(value))
 		for i, item := range value {
-			var ok bool
-			if list[i], ok = a.spellValue(n, item); !ok {
+			spelled, ok := a.spellValue(n, item)
+			if !ok {
 				return nil, false
 			}
+			list[i] = spelled
 		}
 		return list, true
 	case manifest.Fields:

@@ -152,6 +152,32 @@ func (v Variables) Text(written string) (string, bool) {
 	return t.evaluate(v).text(), true
 }
 
+// Preview returns a copy of a document's value in which each string whose variables are all known is substituted.
+func (v Variables) Preview(written manifest.Value) manifest.Value {
+	switch written := written.(type) {
+	case manifest.Fields:
+		fields := make(manifest.Fields, len(written))
+		for key, value := range written {
+			fields[key] = v.Preview(value)
+		}
+		return fields
+	case manifest.List:
+		list := make(manifest.List, len(written))
+		for i, item := range written {
+			list[i] = v.Preview(item)
+		}
+		return list
+	case string:
+		if _, known := v.Text(written); !known || !IsTemplate(written) || v.Mode() != On {
+			return written
+		}
+		if value, err := render(written, v); err == nil {
+			return value
+		}
+	}
+	return written
+}
+
 // mayHaveSupplied reports whether a text that Flux has applied may hold the value of a variable.
 func (v Variables) mayHaveSupplied(text string) bool {
 	for _, source := range v.Sources {

@@ -29,6 +29,8 @@ type DiffReport struct {
 	Unverified int `json:"unverified"`
 	// Withheld counts the objects that are counted in Same although their credentials were not compared, because a folder lacks them.
 	Withheld int `json:"withheld"`
+	// Uncompared names the fields that were not compared, because Flux has applied them with variables that cannot be read.
+	Uncompared []string `json:"uncompared,omitempty"`
 	// Problems say what could not be compared at all.
 	Problems []string `json:"problems"`
 }
@@ -47,6 +49,12 @@ type Differ struct {
 // CompareWithCluster compares a folder with a cluster.
 func (d Differ) CompareWithCluster(ctx context.Context, f ManifestFolder, cluster *spoke.DirectClient) (DiffReport, error) {
 	report := DiffReport{Left: f.String(), Right: cluster.Server, Differences: []diff.Difference{}, Problems: append([]string{}, f.Problems...)}
+	variables, err := readVariables(ctx, cluster, f)
+	if err != nil {
+		return report, err
+	}
+	f.Objects = slices.Clone(f.Objects)
+	variables.resolveNames(f.Objects)
 	selected := f.Selected(d.ObjectSelector)
 	// With Everything, a selection may well match objects that are only on the cluster.
 	if err := d.RequireMatches(f.String(), selected); err != nil && !d.Everything {
@@ -74,6 +82,10 @@ func (d Differ) CompareWithCluster(ctx context.Context, f ManifestFolder, cluste
 			continue
 		}
 		left, right := d.sidesOf(o, object)
+		if adapted, uncompared, ok := variables.adapt(o, object, d.Ignored); ok {
+			right.fields = adapted
+			report.Uncompared = append(report.Uncompared, uncompared...)
+		}
 		report.add(o.Identity, left, right)
 	}
 	d.addOnlyOnCluster(&report, f, live)

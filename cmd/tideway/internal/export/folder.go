@@ -41,6 +41,8 @@ type ManifestFolder struct {
 	Problems []string
 
 	appliers folder.ApplierReport
+	// withVariables is kept only if Flux substitutes variables in some object, because it has the definitions.
+	withVariables folder.Manifests
 }
 
 // String names the folder, and its commit if it has one.
@@ -109,6 +111,8 @@ type FolderObject struct {
 
 	// json holds the object's fields. As JSON they take a tenth of the memory that they would take as maps.
 	json []byte
+	// applier is nil unless Flux or Argo CD is known to apply the object's document.
+	applier *spoke.Applier
 }
 
 // NewNamespace returns a Namespace with nothing but a name.
@@ -230,6 +234,9 @@ func (l FolderLoader) read(f *ManifestFolder, repo git.Dir, path string) error {
 		default:
 			f.Objects = append(f.Objects, object)
 		}
+		if object.applier != nil && object.applier.PostBuild != nil {
+			f.withVariables = contents
+		}
 	}
 	return nil
 }
@@ -242,7 +249,7 @@ func (l FolderLoader) readObject(contents folder.Manifests, document folder.Mani
 	}
 	object := FolderObject{
 		Identity: document.Identity, Sensitive: diff.IsSensitive(document, l.Sensitive),
-		WrittenByTideway: document.Marked, RecordLost: contents.LosesRecord(document),
+		WrittenByTideway: document.Marked, RecordLost: contents.LosesRecord(document), applier: contents.ApplierOf(document),
 	}
 	var record string
 	if document.Encrypted {
