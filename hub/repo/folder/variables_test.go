@@ -213,7 +213,7 @@ func TestNewTextIsEscapedOnlyWhereFluxSubstitutes(t *testing.T) {
 			patch, refused := f.follow(live)
 			require.Empty(t, refused, name)
 			require.Regexp(t, `(?m)[+ ]\Q`+want+`\E$`, patch, name)
-			require.Zero(t, f.resyncAll(), name)
+			require.Zero(t, f.resyncAll(), "%s: %s", name, patch)
 		}
 	}
 
