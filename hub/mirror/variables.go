@@ -34,6 +34,8 @@ type variableWatch struct {
 	answered sets.Set[string]
 	// askedAt is when a namespace was last added.
 	askedAt time.Time
+	// drops counts how often a namespace was removed. The subscription then starts anew, so that the namespace is listed if it returns.
+	drops int
 }
 
 // wantedConfigMaps returns the ConfigMaps that the appliers take variables from, as far as a view admits them.
@@ -71,6 +73,9 @@ func (w *variableWatch) want(wanted sets.Set[manifest.Identity], cluster *spoke.
 	}
 	if cluster != w.cluster {
 		w.answered = nil
+	}
+	if !namespaces.IsSuperset(before) {
+		w.drops++
 	}
 	w.cluster, w.askedAt = cluster, now
 	w.listed, w.answered = w.listed.Intersection(namespaces), w.answered.Intersection(namespaces)
@@ -143,6 +148,7 @@ func (s *targetState) refreshVariables(before folder.ConfigMapData) {
 type variableSubscription struct {
 	mu           sync.Mutex
 	cluster      *spoke.Cluster
+	drops        int
 	subscription *spoke.Subscription
 }
 
@@ -153,9 +159,10 @@ func (t *target) syncVariableSubscription() {
 	defer v.mu.Unlock()
 	s := t.lock()
 	cluster, clusterID, scope := s.config.Cluster, s.config.ClusterID, spoke.Scope{Names: s.variables.namespaces()}
+	drops := s.variables.drops
 	t.unlock()
 
-	if v.subscription != nil && (cluster != v.cluster || scope.Empty()) {
+	if v.subscription != nil && (cluster != v.cluster || drops != v.drops) {
 		v.subscription.Close()
 		v.subscription = nil
 	}
@@ -163,7 +170,7 @@ func (t *target) syncVariableSubscription() {
 		return
 	}
 	if v.subscription == nil {
-		v.cluster = cluster
+		v.cluster, v.drops = cluster, drops
 		v.subscription = cluster.Subscribe(spoke.TypeRequest{ClusterID: clusterID, Type: configMapType}, variableHandler{target: t, cluster: cluster})
 	}
 	v.subscription.SetScope(scope)

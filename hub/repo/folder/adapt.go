@@ -32,8 +32,7 @@ func (f Folder) adapt(written manifest.Fields, live *LiveObject, b *kustomize.Bu
 	} else {
 		adapted = manifest.Adapt(written, c.Live.Fields, c.Live.Facts, c.Ignored)
 	}
-	// The folder's appliers may become known later.
-	adapted.DependsOnVariables = adapted.DependsOnVariables || definesVariables || postbuild.HasTemplate(written)
+	adapted.DependsOnVariables = adapted.DependsOnVariables || definesVariables
 	return adapted, conclusive, nil
 }
 

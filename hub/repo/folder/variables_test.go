@@ -125,6 +125,29 @@ func TestAHotfixEditsTheDefinitionOfItsVariableUntilFluxHasAppliedIt(t *testing.
 	}
 }
 
+func TestAHotfixThatWasNotSeenEditsTheDefinitionUnlessGitHasChangedItToo(t *testing.T) {
+	f := newVariablesFolder(t, inlineTag, fileContents{"app/web.yaml": imageMap("web", "web:${TAG}", "x")})
+	live := appliedState(t, "app", imageMap("web", "web:2.0", "x"), "image")
+	f.see(live)
+	require.Equal(t, [2]int{1, 0}, f.resyncAll())
+	outcome, err := Plan(f.Folder, []Change{{LiveObject: live, Operation: spoke.Update}})
+	require.NoError(t, err)
+	require.Equal(t, "cluster/app.yaml\n-      TAG: \"1.0\"\n+      TAG: \"2.0\"\n", f.apply(".", outcome.Files))
+
+	f.commit(fileContents{"cluster/app.yaml": replaced(f.read("cluster/app.yaml"), "2.0", "3.0")})
+	require.Equal(t, [2]int{0, 1}, f.resyncAll())
+}
+
+func TestANameWithAKnownVariableDescribesOnlyOneObject(t *testing.T) {
+	f := newVariablesFolder(t, tagFromValues, fileContents{
+		"app/a.yaml": imageMap("v${TAG}", "i", "x"), "app/b.yaml": imageMap("v${OTHER:=2}", "i", "x"),
+	})
+	f.see(appliedState(t, "app", imageMap("v1.0", "i", "x")), appliedState(t, "app", imageMap("v2", "i", "x")))
+	require.Zero(t, f.resyncAll())
+	patch, refused := f.follow(appliedState(t, "app", imageMap("v2", "i", "z"), "note"))
+	require.Equal(t, "app/b.yaml\n-  note: x\n+  note: z\n", patch+refused)
+}
+
 func TestAHotfixOfASharedVariableWaitsForItsOtherUses(t *testing.T) {
 	f := newVariablesFolder(t, inlineTag, fileContents{"app/a.yaml": imageMap("a", "a:${TAG}", "x"), "app/b.yaml": imageMap("b", "b:${TAG}", "x")})
 	f.see(appliedState(t, "app", imageMap("a", "a:1.0", "x")))
@@ -193,10 +216,10 @@ func TestAFieldThatMayComeFromASecretIsRefusedAndTheOthersAreWritten(t *testing.
 
 func TestNewTextIsEscapedOnlyWhereFluxSubstitutes(t *testing.T) {
 	const script, escaped = "run ${PORT:-8080} $$", "run $${PORT:-8080} $$$$"
-	generator := "configMapGenerator:\n- {name: web, namespace: shop, options: {disableNameSuffixHash: true}, literals: [image=i], files: [note]}\n"
+	generator := "resources: [other.yaml]\nconfigMapGenerator:\n- {name: web, namespace: shop, options: {disableNameSuffixHash: true}, literals: [image=i], files: [note]}\n"
 	for name, files := range map[string]fileContents{
 		"an edit":            {"app/web.yaml": imageMap("web", "i", "x")},
-		"a generator's file": {"app/kustomization.yaml": generator, "app/note": "x"},
+		"a generator's file": {"app/kustomization.yaml": generator, "app/note": "x", "app/other.yaml": configMap("shop", "other")},
 		"a patch": {
 			"app/kustomization.yaml": "resources: [../base]\n", "base/kustomization.yaml": "resources: [web.yaml]\n", "base/web.yaml": imageMap("web", "i", "x"),
 		},
