@@ -176,6 +176,23 @@ func TestRendersAsTheApplierDoes(t *testing.T) {
 	}
 }
 
+func TestALargePathWithoutAKustomizationIsRenderedInParts(t *testing.T) {
+	content := fileContents{"app/settings.yaml": settings}
+	for i := range 100 {
+		content[fmt.Sprintf("app/%d/c.yaml", i)] = configMap("", fmt.Sprint("c", i))
+	}
+	patch := replaced(serverPatch, "kind: ConfigMap", "name: settings")
+	f := newAppliedFolder(t, "app", content, fluxApplier("app", "app", inShop+patch+"  commonMetadata: {annotations: {team: a}}\n"))
+	require.Len(t, f.applied(), 101)
+	require.Empty(t, f.Index.sortedBuilds()[0].WhyWhole)
+	live := appliedAs("app", replaced(settings, "metadata:\n", "metadata:\n  annotations: {team: a}\n", "staging", "production", "red", "blue"))
+	require.Equal(t, "app/settings.yaml\n-  color: red\n+  color: blue\n", f.write(live))
+
+	f.commit(fileContents{"app/0/c.yaml": "", "app/new/d.yaml": configMap("", "d")})
+	require.Contains(t, f.applied(), "ConfigMap shop/d")
+	require.NotContains(t, f.applied(), "ConfigMap shop/c0")
+}
+
 func TestAFileThatTwoClustersUseGetsOnlyThePersonsChange(t *testing.T) {
 	production := fluxApplier("app", "app", inShop+serverPatch)
 	f := newAppliedFolder(t, "app", fileContents{"app/settings.yaml": settings, "clusters/prod/app.yaml": production}, production)
