@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/mirror/proposal"
 	"tideway.dev/tideway/hub/repo/git"
@@ -34,8 +36,11 @@ type proposer struct {
 	searched bool
 	// leftovers are the tips of the branches that are still to be removed.
 	leftovers map[string]git.ID
-	// missed are the windows of pushes that came too late for a merge. They are proposed again.
-	missed []closedWindow
+	// undeletable are the branches that the host refuses to remove. They are tried again after a restart.
+	undeletable sets.Set[string]
+	// needsResync is true from the end of a request until a round has been recorded with that news.
+	needsResync bool
+	suspects    suspects
 	// handled has the states that events have brought, and that a resync must therefore not propose. A deleted object's is nil.
 	handled map[manifest.Identity]*spoke.Object
 	// merged has the objects whose changes have just been merged, and which Flux may not have got yet.
@@ -47,7 +52,8 @@ type proposer struct {
 
 func newProposer() *proposer {
 	return &proposer{
-		leftovers: map[string]git.ID{}, handled: map[manifest.Identity]*spoke.Object{}, merged: map[manifest.Identity]mergedChange{},
+		leftovers: map[string]git.ID{}, undeletable: sets.New[string](),
+		handled: map[manifest.Identity]*spoke.Object{}, merged: map[manifest.Identity]mergedChange{},
 	}
 }
 
@@ -63,6 +69,9 @@ type proposalRound struct {
 	prefix   proposal.BranchPrefix
 	subject  proposal.Subject
 	drafts   []*draft
+	// newlyHandled and finished are added to handled and leftovers once the round has published its drafts.
+	newlyHandled map[manifest.Identity]*spoke.Object
+	finished     map[string]git.ID
 	// failure is the first failure that concerns only one pull request. The others are published regardless.
 	failure error
 }
@@ -72,6 +81,7 @@ func (p *proposer) propose(base *commitPlanner) (*pushPlan, error) {
 	config := &base.config
 	r := &proposalRound{
 		proposer: p, base: base, branches: base.push.SideBranches(),
+		newlyHandled: map[manifest.Identity]*spoke.Object{}, finished: map[string]git.ID{},
 		prefix:  branchPrefix(config),
 		subject: proposal.Subject{Cluster: config.ClusterName, Target: config.Name.String(), Base: config.Branch},
 	}
@@ -87,6 +97,7 @@ func (p *proposer) propose(base *commitPlanner) (*pushPlan, error) {
 	}
 	base.begin()
 	base.gaps, base.refusals = nil, nil
+	p.suspects.beginRound(base.windows, base.config.RequestedAt, time.Now())
 
 	for _, step := range []func() error{r.follow, r.planWindows, r.planResync, r.planBaseChanges} {
 		if err := step(); err != nil {
@@ -95,6 +106,8 @@ func (p *proposer) propose(base *commitPlanner) (*pushPlan, error) {
 	}
 	r.publish()
 	base.result.failure = r.failure
+	base.result.needsResync = base.result.needsResync || p.needsResync
+	p.needsResync = false
 	return base.finish()
 }
 

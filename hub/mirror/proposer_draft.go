@@ -1,17 +1,13 @@
 package mirror
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"time"
 
 	"tideway.dev/tideway/hub/mirror/proposal"
-	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
-	"tideway.dev/tideway/hub/repo/githost"
-	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -29,8 +25,9 @@ type draft struct {
 	planner *commitPlanner
 	// farewell is set if the request is to be closed, and title if a CommitRequest has given it a title.
 	farewell, title string
-	// windows are those that have got commits, and firstEvents has the first event of each object that has affected the draft.
-	windows     []closedWindow
+	// replaces is the branch of a merged request whose late commits the draft has taken over, or "".
+	replaces string
+	// firstEvents has the first event of each object that has affected the draft.
 	firstEvents map[manifest.Identity]uint64
 }
 
@@ -56,13 +53,7 @@ func (r *proposalRound) draftOf(request *pullRequest) (*draft, error) {
 		return nil, err
 	}
 
-	base := r.base.push.BaseDir()
-	request.baseFiles, request.conflicts = nil, d.merge.Conflicts
-	for _, file := range d.merge.Ancestors {
-		onBase, _ := base.File(file.Path)
-		request.baseFiles = append(request.baseFiles, git.File{Path: file.Path, ID: onBase.ID})
-	}
-	if !request.tip.IsZero() && d.merge.Dir.ID() == base.ID() {
+	if !request.tip.IsZero() && d.merge.Dir.ID() == r.base.push.BaseDir().ID() {
 		request.redundantSince = cmp.Or(request.redundantSince, time.Now())
 	} else {
 		request.redundantSince = time.Time{}
@@ -98,10 +89,10 @@ func (r *proposalRound) refuseBrokenMerge(d *draft) error {
 	return nil
 }
 
-// draftFor returns the draft that takes a user's changes. It starts a new request if the user has none that is open.
-func (r *proposalRound) draftFor(user string) (*draft, error) {
+// draftFor returns the draft that takes an owner's changes. It starts a new request if the owner has none that is open.
+func (r *proposalRound) draftFor(owner proposal.Owner) (*draft, error) {
 	for _, request := range r.open {
-		if !r.prefix.IsFor(request.branch, user) || request.farewell != "" {
+		if request.owner() != owner || request.farewell != "" {
 			continue
 		}
 		d, err := r.draftOf(request)
@@ -109,7 +100,7 @@ func (r *proposalRound) draftFor(user string) (*draft, error) {
 			return d, err
 		}
 	}
-	request := newPullRequest(r.prefix.NewBranch(user, time.Now().Add(time.Duration(len(r.drafts))*time.Millisecond)))
+	request := newPullRequest(owner.NewBranch(time.Now().Add(time.Duration(len(r.drafts)) * time.Millisecond)))
 	r.open = append(r.open, request)
 	return r.draftOf(request)
 }
@@ -171,27 +162,51 @@ func (r *proposalRound) planOn(dir git.Dir, changes ...queuedChange) (folder.Edi
 	return folder.Plan(f, plain)
 }
 
-// describes reports whether a root directory says all that the cluster has after a change.
-func (r *proposalRound) describes(dir git.Dir, c queuedChange) (bool, error) {
+// compare says whether a root directory has all that the cluster has after a change.
+func (r *proposalRound) compare(dir git.Dir, c queuedChange) (folder.Likeness, error) {
 	f, err := r.base.folderAt(dir)
 	if err != nil {
-		return false, err
+		return folder.Differs, err
 	}
-	return folder.Describes(f, c.Change)
+	return folder.Compare(f, c.Change)
 }
 
-// startCommits merges the base into a draft's branch, before the draft's first commit, which is to edit some files.
-// A conflict is settled in the request's favour only if that commit edits the same file: the cluster then has the last word
-// again. Any other conflict is left to a person, and the commits go on the branch as it is.
-func (r *proposalRound) startCommits(d *draft, edits []git.FileEdit) error {
-	isSettled := !slices.ContainsFunc(d.merge.Conflicts, func(path string) bool {
-		return !slices.ContainsFunc(edits, func(edit git.FileEdit) bool { return edit.Path == path })
+// settlesConflicts reports whether some changes by hand give a new value to every line that is in conflict, so that it does not
+// matter whose lines the merge has. Any other conflict is left to a person.
+func (r *proposalRound) settlesConflicts(d *draft, changes []queuedChange) (bool, error) {
+	favoursBase, err := d.branch.MergeBase(func(ancestor, base, side []byte) ([]byte, git.MergeResult) {
+		return proposal.MergeFile(ancestor, side, base)
 	})
-	if d.merge.Result != git.NotMerged && isSettled {
-		if err := d.branch.AddMerge(d.merge, proposal.MergeMessage(r.subject.Base, d.request.branch), r.base.config.Committer); err != nil {
-			return err
+	if err != nil || favoursBase.Result == git.NotMerged {
+		return false, err
+	}
+	var results []git.ID
+	for _, dir := range []git.Dir{d.merge.Dir, favoursBase.Dir} {
+		outcome, err := r.planOn(dir, changes...)
+		if err == nil {
+			dir, err = dir.With(outcome.Files)
 		}
+		if err != nil {
+			return false, err
+		}
+		results = append(results, dir.ID())
+	}
+	return results[0] == results[1], nil
+}
+
+// startCommits makes a draft ready for its first commit, which is for some changes. It merges the base into the branch, unless
+// the two are in conflict. The commits then go on the branch as it is.
+func (r *proposalRound) startCommits(d *draft, changes []queuedChange) (err error) {
+	canMerge := d.merge.Result == git.MergedCleanly
+	if d.merge.Result == git.MergedWithConflicts && len(changes) > 0 {
+		canMerge, err = r.settlesConflicts(d, changes)
+	}
+	if canMerge {
+		err = d.branch.AddMerge(d.merge, proposal.MergeMessage(r.subject.Base, d.request.branch), r.base.config.Committer)
 		d.merge.Conflicts = nil
+	}
+	if err != nil {
+		return err
 	}
 	dir, err := d.branch.Dir(r.base.config.Path)
 	if err != nil {
@@ -202,104 +217,6 @@ func (r *proposalRound) startCommits(d *draft, edits []git.FileEdit) error {
 	planner.marker, err = folder.ReadMarker(dir)
 	d.planner = &planner
 	return err
-}
-
-// plannedEdits returns the edits that a window needs in a draft, which is ready for their commit if there are any.
-func (r *proposalRound) plannedEdits(d *draft, window closedWindow) (folder.EditPlan, error) {
-	planned := d.dir()
-	outcome, err := r.planOn(planned, window.changes...)
-	if err != nil || len(outcome.Files) == 0 || d.planner != nil {
-		return outcome, err
-	}
-	if err := r.startCommits(d, outcome.Files); err != nil || d.dir().ID() == planned.ID() {
-		return outcome, err
-	}
-	return r.planOn(d.dir(), window.changes...)
-}
-
-// commit adds the commit for a window to a draft, unless the window's changes alter no file there.
-// withdrawn has the objects whose changes take back what the request has proposed.
-func (r *proposalRound) commit(d *draft, window closedWindow, withdrawn map[manifest.Identity]bool) (folder.EditPlan, error) {
-	for _, c := range window.changes {
-		d.noteEvent(c)
-	}
-	outcome, err := r.plannedEdits(d, window)
-	if err != nil || len(outcome.Files) == 0 {
-		return outcome, err
-	}
-	description := describeWindow(&r.base.config, window, outcome.Edits)
-	if window.listed {
-		description.trailers.Actor = commitmsg.ActorUnknown
-		d.planner.usedApproval, r.base.usedApproval = r.base.usedApproval, ""
-	}
-	description.trailers.Path = r.base.config.Path
-	description.trailers.Branch = commitmsg.BranchPosition{Name: d.request.branch, Number: len(d.content.Commits) + 1}
-	edited := map[*folder.LiveObject]bool{}
-	for _, edit := range outcome.Edits {
-		edited[edit.LiveObject] = true
-	}
-	for _, c := range window.changes {
-		if edited[c.LiveObject] {
-			description.trailers.Proposes = append(description.trailers.Proposes, r.proposedChange(c, withdrawn[c.Identity()]))
-		}
-	}
-	description = inert(description)
-	if err := d.planner.commit(window.plannedCommit(), outcome, description); err != nil {
-		return outcome, err
-	}
-	commit := proposal.NewCommit(d.branch.Head(), description.author.Name, description.text, description.trailers)
-	d.content.Add(commit)
-	d.windows = append(d.windows, window)
-	if window.request != nil {
-		d.title = proposal.TitleOf(commit.Subject)
-	}
-	outcome.Files = nil
-	return outcome, nil
-}
-
-// inert keeps the text of a commit from mentioning people or closing issues, which a host would do once the commit is merged.
-func inert(d commitDescription) commitDescription {
-	d.text = githost.Plain(d.text)
-	t := &d.trailers
-	t.User, t.Impersonator, t.RequestedBy = githost.Plain(t.User), githost.Plain(t.Impersonator), githost.Plain(t.RequestedBy)
-	for i, manager := range t.FieldManagers {
-		t.FieldManagers[i] = githost.Plain(manager)
-	}
-	return d
-}
-
-var proposedActions = map[spoke.WatchOperation]commitmsg.ProposedAction{
-	spoke.Create: commitmsg.Creates, spoke.Update: commitmsg.Updates, spoke.Delete: commitmsg.Deletes,
-}
-
-func (r *proposalRound) proposedChange(c queuedChange, isWithdrawal bool) commitmsg.ProposedChange {
-	change := commitmsg.ProposedChange{
-		ChangeTime: commitmsg.ChangeTime{Object: c.Identity(), First: c.firstMade, Last: c.lastMade},
-		Action:     proposedActions[c.Operation], State: r.stateOf(c.Change), Event: r.eventOf(c),
-	}
-	if isWithdrawal {
-		change.Action = commitmsg.Withdraws
-	}
-	return change
-}
-
-// stateOf returns a digest of an object's state after a change. The digest is keyed, because the state may hold a secret.
-func (r *proposalRound) stateOf(c folder.Change) string {
-	if c.Operation == spoke.Delete {
-		return r.digest(c.Identity(), nil)
-	}
-	return r.digest(c.Identity(), c.Object.YAML.Bytes())
-}
-
-// eventOf returns a digest that tells a change from every other change of its object.
-func (r *proposalRound) eventOf(c queuedChange) string {
-	return r.digest(c.Identity(), []byte(string(c.Object.UID)+" "+c.Object.ResourceVersion+" "+string(c.Operation)))
-}
-
-func (r *proposalRound) digest(id manifest.Identity, text []byte) string {
-	const length = 12
-	full := r.base.config.Format.Encrypter.Digest(bytes.Join([][]byte{[]byte(id.Group + " " + id.String()), text}, []byte{0}))
-	return full[len(full)-length:]
 }
 
 // planBaseChanges deals with the requests whose files have changed on the base. Such a request gets the base merged into its

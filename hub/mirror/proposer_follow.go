@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/hub/mirror/proposal"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/githost"
@@ -35,19 +37,10 @@ type pullRequest struct {
 	conflicts []string
 	// redundantSince is when the base was first seen to have all of the branch's changes, or zero.
 	redundantSince time.Time
-	// lastPush is the latest push that has added to the request after it was opened.
-	lastPush latePush
 
 	// farewell is set once the hub has decided to close the request. It is the comment that says why.
 	farewell     string
 	saidFarewell bool
-}
-
-// latePush is a push to an open pull request. Someone may be merging the request at that very moment.
-type latePush struct {
-	windows []closedWindow
-	// before has the files that the push has changed, as they were until then.
-	before []git.File
 }
 
 // endedRequest is a pull request that was merged or closed. The states that it has proposed are not proposed again.
@@ -57,6 +50,8 @@ type endedRequest struct {
 	// objects are those that the latest resync has found to be still in a state that this request has proposed.
 	objects []manifest.Identity
 }
+
+func (p *pullRequest) owner() proposal.Owner { return proposal.OwnerOf(p.branch) }
 
 // takesChanges reports whether commits may be added to the request.
 func (p *pullRequest) takesChanges() bool { return p.farewell == "" && p.redundantSince.IsZero() }
@@ -79,10 +74,12 @@ func (r *proposalRound) follow() error {
 		_, isLeftover := r.leftovers[branch]
 		if isLeftover {
 			r.leftovers[branch] = tips[branch]
-		} else if !slices.ContainsFunc(r.open, func(p *pullRequest) bool { return p.branch == branch }) {
+		} else if !r.undeletable.Has(branch) && !slices.ContainsFunc(r.open, func(p *pullRequest) bool { return p.branch == branch }) {
 			r.open = append(r.open, newPullRequest(branch))
 		}
 	}
+
+	r.undeletable = r.undeletable.Intersection(sets.KeySet(tips))
 
 	var ending []*pullRequest
 	for _, request := range r.open {
@@ -102,6 +99,13 @@ func (r *proposalRound) follow() error {
 	for _, request := range ending {
 		r.end(request, tips[request.branch])
 	}
+	for _, request := range ending {
+		if request.host.State == githost.Merged && !tips[request.branch].IsZero() {
+			if err := r.recoverLateCommits(request); err != nil {
+				return err
+			}
+		}
+	}
 	r.noteBaseTip()
 	r.found, r.polledAt, r.polledBase = true, time.Now(), r.base.push.Base()
 	return nil
@@ -113,10 +117,10 @@ func newPullRequest(branch string) *pullRequest {
 
 // needsPoll reports whether the host has to be asked. A target without pull requests asks only when it has something to propose.
 func (r *proposalRound) needsPoll() bool {
-	hasChanges := slices.ContainsFunc(r.base.windows, func(w closedWindow) bool { return isProposed(w.actor) })
+	hasChanges := slices.ContainsFunc(r.base.windows, func(w closedWindow) bool { return w.coalesced || isProposed(w.actor) })
 	isFollowing := len(r.open)+len(r.leftovers)+len(r.merged) > 0
 	isDue := time.Since(r.polledAt) >= pollInterval || r.polledBase != r.base.push.Base() || r.base.resync != nil
-	return hasChanges || r.failures > 0 || len(r.base.retitles) > 0 || isFollowing && isDue
+	return hasChanges || r.failures > 0 || r.needsResync || len(r.base.retitles) > 0 || isFollowing && isDue
 }
 
 // refresh reads a request from the host, and also its branch if that is not at the known tip. tip is zero if the branch is gone.
@@ -154,8 +158,7 @@ func (r *proposalRound) refresh(request *pullRequest, tip git.ID) error {
 	}
 	content.RestoreReverts(proposal.ReadRecord(request.host.Body))
 	content.RestoreReverts(request.content.Record())
-	// Someone else's commit to the branch may have altered the latest push on purpose.
-	request.tip, request.content, request.baseFiles, request.lastPush = tip, content, nil, latePush{}
+	request.tip, request.content, request.baseFiles = tip, content, nil
 	return nil
 }
 
@@ -169,9 +172,9 @@ func (r *proposalRound) fetch(branch string, tip git.ID) (*git.SideBranch, error
 func (r *proposalRound) end(request *pullRequest, tip git.ID) {
 	r.open = slices.DeleteFunc(r.open, func(other *pullRequest) bool { return other == request })
 	if !tip.IsZero() {
-		r.leftovers[request.branch] = tip
+		r.finished[request.branch] = tip
 	}
-	r.base.result.needsResync = true
+	r.needsResync = r.needsResync || !r.remembers(request.host.Number)
 	if request.host.Number == 0 || request.farewell != "" && request.host.State != githost.Merged {
 		return
 	}
@@ -186,9 +189,6 @@ func (r *proposalRound) end(request *pullRequest, tip git.ID) {
 	for id, changedAt := range request.waitingObjects() {
 		r.merged[id] = mergedChange{changedAt: changedAt, mergedAt: time.Now()}
 	}
-	if late := request.lastPush; len(late.before) > 0 && hasFiles(r.base.push.BaseDir(), late.before) {
-		r.missed = append(r.missed, late.windows...)
-	}
 }
 
 // hasFiles reports whether a directory has exactly these versions of some files. A zero ID stands for a missing file.
@@ -199,8 +199,12 @@ func hasFiles(dir git.Dir, files []git.File) bool {
 	})
 }
 
+func (p *proposer) remembers(number int64) bool {
+	return slices.ContainsFunc(p.ended, func(known *endedRequest) bool { return known.host.Number == number })
+}
+
 func (r *proposalRound) remember(request githost.PullRequest, record proposal.Record) {
-	if !slices.ContainsFunc(r.ended, func(known *endedRequest) bool { return known.host.Number == request.Number }) {
+	if !r.remembers(request.Number) {
 		request.Body = ""
 		r.ended = append(r.ended[max(len(r.ended)+1-maxEnded, 0):], &endedRequest{host: request, proposed: record.Proposed()})
 	}

@@ -5,36 +5,45 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/hub/mirror/proposal"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/githost"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // publish pushes the drafts, and then makes the host's pull requests say what their branches have.
 func (r *proposalRound) publish() {
-	allPushed := true
 	for _, d := range r.drafts {
-		if err := r.push(d); err != nil {
-			r.noteFailure(err)
-			r.keepQueued(d)
-			allPushed = false
+		err := r.push(d)
+		if err == nil {
+			continue
+		}
+		r.noteFailure(err)
+		r.keepQueued(d)
+		if git.AsHostError(err).Rejected && len(d.firstEvents) > 0 {
+			r.suspects.refused(slices.Collect(maps.Keys(d.firstEvents)), err)
 		}
 	}
-	if allPushed {
-		r.missed = nil
-	}
+	r.keepHandled()
 	r.dropUnpushed()
 	r.takeTitles()
 	for _, request := range slices.Clone(r.open) {
 		r.noteFailure(r.describeOnHost(request))
 	}
 	r.answerCommitRequests()
+	maps.Copy(r.leftovers, r.finished)
 	for _, branch := range slices.Sorted(maps.Keys(r.leftovers)) {
-		err := r.branches.Delete(branch, r.leftovers[branch])
-		if err == nil {
+		switch err := r.branches.Delete(branch, r.leftovers[branch]); {
+		case err == nil:
 			delete(r.leftovers, branch)
+		case git.AsHostError(err).Rejected:
+			delete(r.leftovers, branch)
+			r.undeletable.Insert(branch)
+		default:
+			r.noteFailure(err)
 		}
-		r.noteFailure(err)
 	}
 }
 
@@ -51,7 +60,6 @@ func (r *proposalRound) push(d *draft) error {
 		return nil
 	}
 	if d.branch.HasNewCommits() {
-		before := d.branch.BaseDir()
 		tip, ids, err := d.branch.Push()
 		if err != nil {
 			return err
@@ -60,32 +68,51 @@ func (r *proposalRound) push(d *draft) error {
 			d.content.Commits[i].ID = ids.Sent(d.content.Commits[i].ID)
 		}
 		r.base.result.commits = append(r.base.result.commits, d.planner.result.commits...)
-		if len(d.windows) > 0 && request.host.Number != 0 {
-			request.lastPush = latePush{windows: d.windows, before: changedFiles(before, d.dir())}
-		}
-		request.tip, request.conflicts = tip, d.merge.Conflicts
-		if len(request.conflicts) == 0 {
-			request.baseFiles = changedFiles(r.base.push.BaseDir(), d.dir())
-		}
+		request.tip = tip
 	}
-	request.content = d.content
+	request.content, request.conflicts = d.content, d.merge.Conflicts
+	request.baseFiles = []git.File{}
+	base := r.base.push.BaseDir()
+	for _, file := range slices.Concat(d.merge.Ancestors, d.editedFiles()) {
+		onBase, _ := base.File(file.Path)
+		request.baseFiles = append(request.baseFiles, git.File{Path: file.Path, ID: onBase.ID})
+	}
 	request.wantedTitle = cmp.Or(d.title, request.wantedTitle)
 	return nil
 }
 
-// changedFiles returns the files that differ between two directories, each as the first directory has it.
-func changedFiles(before, after git.Dir) (files []git.File) {
-	return slices.Collect(before.ChangedSince(after.Listing()))
+// editedFiles returns the files that the draft's new commits change.
+func (d *draft) editedFiles() []git.File {
+	head, _ := d.branch.Dir(".")
+	return slices.Collect(head.ChangedSince(d.branch.BaseDir().Listing()))
 }
 
 // keepQueued leaves the changes that have affected a draft in the queue, and a resync due, because the draft was not pushed.
 func (r *proposalRound) keepQueued(d *draft) {
-	postponed := r.base.result.postponed
 	for id, event := range d.firstEvents {
-		if earlier, ok := postponed[id]; !ok || event < earlier {
-			postponed[id] = event
-		}
-		delete(r.handled, id)
+		r.postpone(id, event)
+	}
+	delete(r.finished, d.replaces)
+}
+
+// postpone keeps an object's changes in the queue, from an event on.
+func (r *proposalRound) postpone(id manifest.Identity, event uint64) {
+	if earlier, ok := r.base.result.postponed[id]; !ok || event < earlier {
+		r.base.result.postponed[id] = event
+	}
+}
+
+// keepHandled remembers the changes that the round has dealt with, except for those that stay in the queue.
+func (r *proposalRound) keepHandled() {
+	postponed := r.base.result.postponed
+	for id := range postponed {
+		delete(r.newlyHandled, id)
+		delete(r.base.edits.baselines.planned, id)
+	}
+	maps.Copy(r.handled, r.newlyHandled)
+	r.suspects.endRound(sets.KeySet(postponed).Has)
+	if len(r.suspects.byObject) > 0 {
+		r.noteFailure(r.suspects.refusal)
 	}
 }
 
@@ -102,7 +129,7 @@ func (r *proposalRound) takeTitles() {
 func (r *proposalRound) requestOf(commitRequest *trackedRequest) *pullRequest {
 	user, isKnown := proposingUser(&r.base.config, commitRequest)
 	for _, request := range r.open {
-		if isKnown && request.takesChanges() && r.prefix.IsFor(request.branch, user) {
+		if isKnown && request.takesChanges() && request.owner() == r.prefix.OwnerFor(user) {
 			return request
 		}
 	}

@@ -36,8 +36,8 @@ type proposalReport struct {
 	open  []v1alpha1.PullRequestStatus
 	// closed has the closed requests whose changes the cluster still had at the latest resync.
 	closed []endedRequest
-	// branches has the names of the branches that take further changes.
-	branches []string
+	// owners has the owner of each request that takes further changes.
+	owners []proposal.Owner
 	// inOpenRequest has the objects for which some open request proposes something.
 	inOpenRequest sets.Set[manifest.Identity]
 	// waiting has the objects whose changes by hand Flux would revert. A change in an open request has only its changedAt.
@@ -78,7 +78,7 @@ func (p *proposer) report() proposalReport {
 		objects := request.content.Objects()
 		report.inOpenRequest.Insert(objects...)
 		if request.takesChanges() {
-			report.branches = append(report.branches, request.branch)
+			report.owners = append(report.owners, request.owner())
 		}
 		for id, changedAt := range request.waitingObjects() {
 			report.waiting[id] = mergedChange{changedAt: moment.Later(changedAt, report.waiting[id].changedAt)}
@@ -91,6 +91,10 @@ func (p *proposer) report() proposalReport {
 				Reverted: len(request.content.RevertedAt) > 0, Conflicting: len(request.conflicts) > 0,
 			})
 		}
+	}
+	if len(p.undeletable) > 0 {
+		report.warnings = append(slices.Clone(p.warnings), "the host refuses to remove "+phrase.List(sets.List(p.undeletable), ", ")+
+			": let the hub's credentials delete such branches")
 	}
 	for _, request := range p.ended {
 		if len(request.objects) > 0 {
@@ -110,5 +114,5 @@ func authorOfRequest(content proposal.Content) string {
 
 // needsFollowing reports whether the proposer has to ask the host again although nothing changes on the cluster.
 func (p *proposer) needsFollowing() bool {
-	return len(p.open)+len(p.leftovers)+len(p.merged)+len(p.missed) > 0
+	return len(p.open)+len(p.leftovers)+len(p.merged) > 0
 }

@@ -80,18 +80,21 @@ func unseenChange(c folder.Change) queuedChange {
 	}
 }
 
-// mayBeByHand reports whether the last write of an object may be one that is proposed, for all that its managedFields say.
-func mayBeByHand(object *spoke.Object) bool {
-	managers := append([]string{object.Manager}, object.OtherManagers...)
-	if object.LastScale != nil {
-		managers = append(managers, object.LastScale.Manager)
-	}
-	return slices.ContainsFunc(managers, func(manager string) bool { return isProposed(commitmsg.ActorOf("", manager)) })
+// isLastWrittenByHand reports whether the latest dated write in an object's managedFields is one that is proposed.
+func isLastWrittenByHand(object *spoke.Object) bool {
+	return isByHand(object.Manager) || slices.ContainsFunc(object.OtherManagers, isByHand)
 }
+
+// isScaledByHand reports whether the replica count comes from a write that is proposed. Such a write has no date.
+func isScaledByHand(object *spoke.Object) bool {
+	return object.LastScale != nil && isByHand(object.LastScale.Manager)
+}
+
+func isByHand(manager string) bool { return isProposed(commitmsg.ActorOf("", manager)) }
 
 // wantsUnseen reports whether a difference from the base that no event has reported is to be proposed.
 func (r *proposalRound) wantsUnseen(c folder.Change) (bool, error) {
-	if r.isHandled(c) || c.Operation != spoke.Delete && !mayBeByHand(c.Object) {
+	if r.isHandled(c) || c.Operation != spoke.Delete && !isLastWrittenByHand(c.Object) && !isScaledByHand(c.Object) {
 		return false, nil
 	}
 	wasProposed, err := r.wasProposed(c)
@@ -101,11 +104,11 @@ func (r *proposalRound) wantsUnseen(c folder.Change) (bool, error) {
 // wantsListedState is wantsUnseen for a state that a list has found, and that an event has replaced before any resync.
 func (r *proposalRound) wantsListedState(c queuedChange) (bool, error) {
 	id := c.Identity()
-	if !c.Object.ChangedAt.After(r.base.config.Created) || r.isInOpenRequest(id) {
+	if !c.Object.ChangedAt.After(r.base.config.Created) {
 		return false, nil
 	}
-	isOnBase, err := r.describes(r.base.push.BaseDir(), c)
-	if isOnBase || err != nil {
+	onBase, err := r.compare(r.base.push.BaseDir(), c)
+	if onBase != folder.Differs || err != nil {
 		return false, err
 	}
 	if r.base.keepsEdits() {
@@ -137,7 +140,9 @@ func (r *proposalRound) wasProposed(c folder.Change) (bool, error) {
 // endedWith returns the latest ended request that has proposed a state, or nil.
 func (r *proposalRound) endedWith(state string, c folder.Change) (found *endedRequest) {
 	for _, request := range r.ended {
-		if request.proposed.Has(state, c.Object.ChangedAt) && (found == nil || found.host.Number < request.host.Number) {
+		// A merged delete has removed its document, so a document that is there now is a new one.
+		isPast := c.Operation == spoke.Delete && request.host.State == githost.Merged
+		if !isPast && request.proposed.Has(state, c.Object.ChangedAt) && (found == nil || found.host.Number < request.host.Number) {
 			found = request
 		}
 	}
@@ -177,113 +182,4 @@ func (r *proposalRound) explainDifferences(changes []folder.Change) error {
 		}
 	}
 	return nil
-}
-
-// followUnseenChanges deals with the objects of open requests that have changed without an event.
-func (r *proposalRound) followUnseenChanges() error {
-	if len(r.open) == 0 {
-		return nil
-	}
-	snapshot := &r.base.resync.ClusterSnapshot
-	selected := make(map[manifest.Identity]*folder.LiveObject, len(snapshot.Selected))
-	for _, live := range snapshot.Selected {
-		selected[live.Identity()] = live
-	}
-	unseen := map[manifest.Identity]queuedChange{}
-	for _, request := range r.open {
-		for _, id := range r.contentOf(request).Objects() {
-			c, isKnown := stateIn(snapshot, selected, id)
-			if isKnown && !snapshot.Queued.Has(id) && !r.isHandled(c) {
-				unseen[id] = unseenChange(c)
-			}
-		}
-	}
-	for _, id := range slices.SortedFunc(maps.Keys(unseen), manifest.Identity.Compare) {
-		if err := r.followUnseenChange(unseen[id]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// stateIn returns an object's state in a snapshot as a change, and false if the snapshot does not tell.
-func stateIn(snapshot *folder.ClusterSnapshot, selected map[manifest.Identity]*folder.LiveObject, id manifest.Identity) (folder.Change, bool) {
-	if live, ok := selected[id]; ok {
-		return folder.Change{LiveObject: live, Operation: spoke.Update}, live.HasManifest()
-	}
-	for i, coverage := range snapshot.Coverage {
-		if coverage.Type.GroupKind() == id.GroupKind && coverage.Has(id.Namespace) && coverage.Complete.Has(id.Namespace) {
-			gone := &folder.LiveObject{Type: &snapshot.Coverage[i].Type, Object: &spoke.Object{Namespace: id.Namespace, Name: id.Name}}
-			return folder.Change{LiveObject: gone, Operation: spoke.Delete}, !snapshot.Unselected.Has(id) && !snapshot.PolicyPending
-		}
-	}
-	return folder.Change{}, false
-}
-
-func (r *proposalRound) followUnseenChange(c queuedChange) error {
-	id, state := c.Identity(), r.stateOf(c.Change)
-	isLatest := func(request *pullRequest) bool {
-		latest, ok := r.contentOf(request).Latest(id)
-		return ok && latest.State == state && !r.contentOf(request).IsReverted(id)
-	}
-	if slices.ContainsFunc(r.open, isLatest) {
-		return nil
-	}
-	drafts, err := r.draftsWith([]queuedChange{c})
-	if err != nil {
-		return err
-	}
-	// Nothing says who has deleted an object, and a request must not be closed on a guess.
-	isByHand := c.Operation != spoke.Delete && mayBeByHand(c.Object)
-	window := closedWindow{changeOrigin: c.changeOrigin, changes: []queuedChange{c}}
-	isDealtWith := !isByHand
-	for _, d := range drafts {
-		switch {
-		case d.content.IsReverted(id):
-			if isByHand {
-				err = r.noteChangesByHand(d, window.changes)
-			}
-		case !isByHand:
-			var reverts bool
-			reverts, err = r.reverts(d, c)
-			if reverts {
-				d.content.MarkReverted(id, time.Now())
-			}
-		default:
-			err = r.addUnseenChange(d, window, !isDealtWith)
-			isDealtWith = true
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if isDealtWith {
-		r.markHandled(c.Change)
-	}
-	return nil
-}
-
-// addUnseenChange takes an object out of a draft if a change by hand has undone it. If not, and if mayCommit is true, it adds the change.
-func (r *proposalRound) addUnseenChange(d *draft, window closedWindow, mayCommit bool) error {
-	withdrawn, err := r.findWithdrawals(d, window.changes)
-	if err != nil {
-		return err
-	}
-	switch len(withdrawn) {
-	case 0:
-	case len(d.content.Objects()):
-		d.farewell = r.subject.UndoneComment("")
-		return nil
-	default:
-		return r.takeBack(d, window, withdrawn)
-	}
-	wasProposed, err := r.wasProposed(window.changes[0].Change)
-	if wasProposed || !mayCommit || err != nil {
-		return err
-	}
-	latest, _ := d.content.Latest(window.changes[0].Identity())
-	window.changes[0].Since = latest.Last.Truncate(time.Second)
-	outcome, err := r.commit(d, window, nil)
-	r.base.result.resyncOutcomes = append(r.base.result.resyncOutcomes, outcome)
-	return err
 }

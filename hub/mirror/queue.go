@@ -28,6 +28,8 @@ type commitQueue struct {
 	sequence uint64
 	// planned is the number of the latest event that a plan has included, and so may have reached the remote.
 	planned uint64
+	// isProposing is true if only some of the changes are written. Coalescing must then not mix those with the others.
+	isProposing bool
 }
 
 // closedWindow is a copy of a closed commitWindow, which the worker can read without the target's mutex.
@@ -99,7 +101,13 @@ func (q *commitQueue) coalesce() {
 	merged := q.closed[0]
 	for _, w := range q.closed[1:] {
 		for _, c := range w.changes {
-			merged.merge(c, q.planned)
+			earlier, isKnown := merged.changes[c.Identity()]
+			switch {
+			case !q.isProposing || !isKnown || earlier.isProposed() == c.isProposed():
+				merged.merge(c, q.planned)
+			case c.isProposed():
+				merged.changes[c.Identity()] = c
+			}
 		}
 		merged.changeOrigin = merged.joinedWith(w.changeOrigin)
 	}

@@ -107,6 +107,7 @@ func (s *targetState) reconfigure(config Config, register func() *git.Registrati
 	if effects.resync {
 		s.requestResync()
 	}
+	s.queue.isProposing = config.Proposals != nil
 	if config.Proposals == nil {
 		s.proposals = proposalReport{}
 	}

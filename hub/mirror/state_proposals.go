@@ -109,10 +109,8 @@ func (s *targetState) canRetitle(r *trackedRequest) bool {
 	if s.config.Proposals == nil || !isKnown || strings.TrimSpace(r.Message) == "" {
 		return false
 	}
-	prefix := branchPrefix(&s.config)
 	// The requester's window may have closed just before, so that its pull request is about to be opened.
-	return slices.ContainsFunc(s.proposals.branches, func(branch string) bool { return prefix.IsFor(branch, user) }) ||
-		slices.ContainsFunc(s.queue.closed, r.owns)
+	return slices.Contains(s.proposals.owners, branchPrefix(&s.config).OwnerFor(user)) || slices.ContainsFunc(s.queue.closed, r.owns)
 }
 
 func branchPrefix(config *Config) proposal.BranchPrefix {

@@ -77,7 +77,8 @@ type ProposalStatus struct {
 	Found bool
 	// PullRequests has the open ones first.
 	PullRequests []v1alpha1.PullRequestStatus
-	// Warnings has a sentence for each label and reviewer that the host did not accept for the latest pull request.
+	// Warnings has a sentence for each label and reviewer that the host did not accept for the latest pull request,
+	// and for the branches that it refuses to remove.
 	Warnings []string
 	Holds    hold.Wishes
 }

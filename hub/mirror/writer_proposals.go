@@ -9,8 +9,12 @@ import (
 	"tideway.dev/tideway/internal/backoff"
 )
 
-// outdatedRetry is the pause before a plan is made again that was overtaken by a push or by a new Config.
-const outdatedRetry = 200 * time.Millisecond
+const (
+	// outdatedRetry is the pause before a plan is made again that was overtaken by a push or by a new Config.
+	outdatedRetry = 200 * time.Millisecond
+	// maxRetryPause bounds the backoff after a failure, because the other pull requests have to be followed meanwhile.
+	maxRetryPause = time.Minute
+)
 
 // propose makes the plan of a target that proposes its changes. Such a plan adds nothing to the worker's push, so it records its
 // own result, and sets the timer for the next plan.
@@ -41,7 +45,11 @@ func (w *branchWriter) propose(p *commitPlanner) {
 		w.proposer.polledAt = time.Time{}
 	case err != nil:
 		w.proposer.failures++
-		pause = max(backoff.After(w.proposer.failures), git.AsHostError(err).RetryAfter)
+		pause = min(backoff.After(w.proposer.failures), maxRetryPause)
+		if w.proposer.suspects.isSearching() && result != nil {
+			pause = backoff.After(1)
+		}
+		pause = max(pause, git.AsHostError(err).RetryAfter)
 	default:
 		w.proposer.failures = 0
 		if w.proposer.needsFollowing() {

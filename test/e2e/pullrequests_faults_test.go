@@ -104,6 +104,16 @@ func TestAProposalOutlastsOutagesLostRepliesAndAMergeThatMissesItsLastPush(t *te
 	require.Equal(t, second.Number, waitForProposal(t, f, host, "apple: four").Number)
 	require.Equal(t, "NOTES.md\napp/prices.yaml\n", f.Repo.Git("diff", "--name-only", "main", second.Branch))
 	require.Len(t, host.PullRequests(), 2)
+
+	// A change that the host refuses holds up no other, and goes through once its cause is gone.
+	f.Repo.SetPreReceiveHook("while read old new ref; do ! git log -p $new | grep -q forbidden || exit 1; done")
+	f.Spoke.Create(f.ConfigMap("banner", "forbidden"))
+	f.Hub.WaitFor(m.Target, "Pushed", "False/PushFailed")
+	setApple("five")
+	waitForProposal(t, f, host, "apple: five")
+	setValue(f.Spoke, f.ConfigMap("banner", ""), "allowed")
+	f.Repo.OnBranch(second.Branch).WaitForText("app/"+f.Name+"/configmaps/banner.yaml", "allowed")
+	f.Hub.WaitForReady(m.Target)
 }
 
 // priceModel says what the base, the cluster and the open pull request have to hold. Its keys are fruits.

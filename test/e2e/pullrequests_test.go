@@ -159,7 +159,9 @@ spec: {interval: 1h, path: ./app, prune: true, sourceRef: {kind: GitRepository, 
 		f.Spoke.MustKubectl("annotate", "--overwrite", "kustomization/shop", "reconcile.fluxcd.io/requestedAt="+token)
 		f.Spoke.MustKubectl("wait", "--timeout=90s", "kustomization/shop", "--for=jsonpath={.status.lastHandledReconcileAt}="+token)
 	}
-	read := func(object, path string) string { return f.Spoke.MustKubectl("get", "-n", f.Name, object, "-o", "jsonpath="+path) }
+	read := func(object, path string) string {
+		return f.Spoke.MustKubectl("get", "-n", f.Name, object, "-o", "jsonpath="+path)
+	}
 	image := func() string { return read("deployment/web", "{.spec.template.spec.containers[0].image}") }
 	waitForHold := func(object, want string) {
 		fleet.Eventually(t, func() error {
@@ -188,10 +190,23 @@ spec: {interval: 1h, path: ./app, prune: true, sourceRef: {kind: GitRepository, 
 	reconcileFlux()
 	require.Equal(t, "example.com/web:1.1", image())
 
-	// Another person's change of the same object is a request of its own, and so is what a third person undoes.
+	// Another person's change of the same object is a request of its own, which a third person is going to undo.
 	bob.MustKubectl("scale", "-n", f.Name, "deployment/web", "--replicas=5")
 	scaled := s.waitForLines("-replicas: 2", "+replicas: 5")
 	require.NotEqual(t, hotfix.Number, scaled.Number)
+
+	// An object that only one request has can only be changed there.
+	alice.MustKubectl("create", "-n", f.Name, "configmap", "banner", "--from-literal=text=Hello")
+	bob.MustKubectl("label", "-n", f.Name, "configmap/banner", "seen=true")
+	fleet.Eventually(t, func() error {
+		if commits := s.gitea.Commits(hotfix.Number); len(commits) != 3 {
+			return fmt.Errorf("the commits are %+v", commits)
+		}
+		return nil
+	})
+	require.Equal(t, []string{"app/web.yaml"}, s.gitea.Files(scaled.Number))
+	bob.MustKubectl("delete", "-n", f.Name, "configmap/banner")
+	s.waitForLines("-image: example.com/web:1.0", "+image: example.com/web:1.1")
 
 	f.Stop()
 	f.Start(listen...)
@@ -269,10 +284,15 @@ func TestARequestFollowsEditsOfItsFileOnTheBase(t *testing.T) {
 
 	s.editOnMain("app/prices.yaml", "apple: one", "apple: free")
 	f.RequestReconcile(s.Target)
-	f.Hub.WaitUntil(s.Target, func() bool { return len(s.Target.Status.PullRequests) == 1 && s.Target.Status.PullRequests[0].Conflicting })
+	f.Hub.WaitUntil(s.Target, func() bool {
+		return len(s.Target.Status.PullRequests) == 1 && s.Target.Status.PullRequests[0].Conflicting
+	})
 	require.Contains(t, s.gitea.PullRequest(request.Number).Body, "**Conflict.**")
 
-	// The cluster has the last word again.
+	// A change of another line settles nothing, and one of that line gives the cluster the last word again.
+	s.setPrice(f.Spoke, "cherry", "two")
+	s.waitForLines("-apple: one", "+apple: two", "-cherry: one", "+cherry: two")
+	s.setPrice(f.Spoke, "cherry", "one")
 	s.setPrice(f.Spoke, "apple", "three")
 	require.Equal(t, request.Number, s.waitForLines("-apple: free", "+apple: three").Number)
 	s.gitea.Merge(request.Number, "squash")

@@ -28,22 +28,29 @@ func NewBranchPrefix(target types.NamespacedName, cluster, base, folder string) 
 	return BranchPrefix("tideway-" + slug(target.Name) + "-" + shortHash(8, target.String(), cluster, base, folder) + "/")
 }
 
-// NewBranch returns the name of a branch for a user's changes. user is empty for the changes whose author is not known.
-// No name is used twice, so that a new commit never lands on the branch of a pull request that has just been merged.
-func (p BranchPrefix) NewBranch(user string, now time.Time) string {
-	return p.of(user) + strings.Replace(now.UTC().Format("20060102-150405.000"), ".", "", 1)
-}
+// Owner is what the names of the branches for one author's changes start with.
+type Owner string
 
-// IsFor reports whether NewBranch has made a name for the user.
-func (p BranchPrefix) IsFor(branch, user string) bool { return strings.HasPrefix(branch, p.of(user)) }
+// stampLength is the length of the time at the end of a branch's name.
+const stampLength = len("20060102-150405000")
 
-func (p BranchPrefix) of(user string) string {
+// OwnerFor returns the Owner for a user's changes. user is empty for the changes whose author is not known.
+func (p BranchPrefix) OwnerFor(user string) Owner {
 	if user == "" {
-		return string(p) + "changes--"
+		return Owner(p + "changes--")
 	}
 	name, _, _ := strings.Cut(user, "@")
-	return string(p) + slug(name) + "-" + shortHash(8, user) + "-"
+	return Owner(string(p) + slug(name) + "-" + shortHash(8, user) + "-")
 }
+
+// NewBranch returns the name for a new branch. No name is used twice, so that a new commit never lands on the branch of
+// a pull request that has ended.
+func (o Owner) NewBranch(now time.Time) string {
+	return string(o) + strings.Replace(now.UTC().Format("20060102-150405.000"), ".", "", 1)
+}
+
+// OwnerOf returns the Owner whose NewBranch has made a name.
+func OwnerOf(branch string) Owner { return Owner(branch[:max(len(branch)-stampLength, 0)]) }
 
 // slug returns the letters and digits of a name, with single dashes between them.
 func slug(name string) string {

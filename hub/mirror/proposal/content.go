@@ -104,6 +104,11 @@ func (c *Content) MarkReverted(object manifest.Identity, now time.Time) {
 // IsReverted reports whether the cluster has lost the change that is proposed for an object.
 func (c Content) IsReverted(object manifest.Identity) bool { return !c.RevertedAt[object].IsZero() }
 
+// Creates reports whether an object is one that the request adds to the base.
+func (c Content) Creates(object manifest.Identity) bool {
+	return c.netAction(object) == commitmsg.Creates
+}
+
 // Requested returns the latest commit that answers a CommitRequest, and false if there is none.
 func (c Content) Requested() (Commit, bool) {
 	for _, commit := range slices.Backward(c.Commits) {
@@ -112,4 +117,17 @@ func (c Content) Requested() (Commit, bool) {
 		}
 	}
 	return Commit{}, false
+}
+
+// netAction returns what all of an object's changes together do to the base.
+func (c Content) netAction(object manifest.Identity) commitmsg.ProposedAction {
+	action := c.latest[object].Action
+	for _, commit := range c.Commits {
+		for _, change := range commit.Changes {
+			if action == commitmsg.Updates && change.Object == object && change.Action == commitmsg.Creates {
+				return commitmsg.Creates
+			}
+		}
+	}
+	return action
 }

@@ -10,7 +10,6 @@ import (
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/githost"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/spoke/manifest"
 )
 
 const (
@@ -71,19 +70,6 @@ func (s Subject) generatedTitle(c Content) string {
 		return TitleOf(what + " (on " + s.Cluster + ")")
 	}
 	return TitleOf(what + " (by " + c.Commits[0].User + " on " + s.Cluster + ")")
-}
-
-// netAction returns what all of an object's changes together do to the base.
-func (c Content) netAction(object manifest.Identity) commitmsg.ProposedAction {
-	action := c.latest[object].Action
-	for _, commit := range c.Commits {
-		for _, change := range commit.Changes {
-			if action == commitmsg.Updates && change.Object == object && change.Action == commitmsg.Creates {
-				return commitmsg.Creates
-			}
-		}
-	}
-	return action
 }
 
 // Body returns the text of a pull request whose text is current, with the hub's part brought up to date.

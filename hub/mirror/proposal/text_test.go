@@ -132,10 +132,10 @@ func TestEachTargetAndAuthorHasBranchesOfItsOwn(t *testing.T) {
 	require.NotEqual(t, prefix, NewBranchPrefix(types.NamespacedName{Namespace: "bank", Name: "prod.lock"}, "east", "main", "app"))
 	users := []string{"", "changes", "alice@example.com", "alice@example.org", "Alice", "system:serviceaccount:a:b", "../..", "日本"}
 	for _, user := range users {
-		branch := prefix.NewBranch(user, midnight)
+		branch := prefix.OwnerFor(user).NewBranch(midnight)
 		require.NoError(t, plumbing.NewBranchReferenceName(branch).Validate())
 		for _, other := range users {
-			require.Equal(t, user == other, prefix.IsFor(branch, other), "%s for %q", branch, other)
+			require.Equal(t, user == other, OwnerOf(branch) == prefix.OwnerFor(other), "%s for %q", branch, other)
 		}
 	}
 }

@@ -62,25 +62,17 @@ func (b *SideBranch) MergeBase(mergeFile FileMerger) (Merge, error) {
 		if b.mergeBase == b.sides.base.Base() {
 			continue
 		}
-		content, err := side.ReadIfExists(file)
-		if err != nil {
+		own, ownErr := side.ReadIfExists(file)
+		content, result, err := mergeVersions(fileVersion{ancestor, before}, fileVersion{base, onBase}, fileVersion{side, file}, mergeFile)
+		if err := cmp.Or(ownErr, err); err != nil {
 			return Merge{}, err
 		}
-		ownEdits = append(ownEdits, FileEdit{Path: file.Path, Content: content})
-		if onBase.ID != before.ID && onBase.ID != file.ID {
-			beforeText, beforeErr := ancestor.ReadIfExists(before)
-			baseText, baseErr := base.ReadIfExists(onBase)
-			if err := cmp.Or(beforeErr, baseErr); err != nil {
-				return Merge{}, err
-			}
-			var result MergeResult
-			content, result = mergeFile(beforeText, baseText, content)
-			merge.SharesFiles = true
-			merge.Result = max(merge.Result, result)
-			if result != MergedCleanly {
-				merge.Conflicts = append(merge.Conflicts, file.Path)
-			}
+		merge.SharesFiles = merge.SharesFiles || onBase.ID != before.ID && onBase.ID != file.ID
+		merge.Result = max(merge.Result, result)
+		if result != MergedCleanly {
+			merge.Conflicts = append(merge.Conflicts, file.Path)
 		}
+		ownEdits = append(ownEdits, FileEdit{Path: file.Path, Content: own})
 		mergedEdits = append(mergedEdits, FileEdit{Path: file.Path, Content: content})
 	}
 	if b.mergeBase == b.sides.base.Base() || merge.Result == NotMerged {
@@ -125,6 +117,52 @@ func (b *SideBranch) AddMerge(merge Merge, message string, committer CommitIdent
 	b.PendingPush = newPendingPush(b.sides.plan.base.store, loadedCommit{commit: commit.id, root: merge.Dir.tree})
 	b.baseBlobs = merge.merged
 	return nil
+}
+
+// Pick returns the edits that repeat one of the branch's Commits in another root directory. It returns none if that directory
+// has the commit's changes already, or other changes that they do not merge with cleanly.
+func (b *SideBranch) Pick(commit LogCommit, onto Dir, mergeFile FileMerger) (edits []FileEdit, _ error) {
+	after, afterErr := b.history.log().Dir(commit.ID, onto)
+	before, beforeErr := b.history.log().Dir(commit.parent, onto)
+	if err := cmp.Or(afterErr, beforeErr); err != nil {
+		return nil, err
+	}
+	for file := range after.ChangedSince(before.Listing()) {
+		ancestor, _ := before.File(file.Path)
+		current, _ := onto.File(file.Path)
+		if current.ID == file.ID {
+			continue
+		}
+		content, result, err := mergeVersions(fileVersion{before, ancestor}, fileVersion{onto, current}, fileVersion{after, file}, mergeFile)
+		if err != nil || result != MergedCleanly {
+			return nil, err
+		}
+		if content == nil || BlobID(content) != current.ID {
+			edits = append(edits, FileEdit{Path: file.Path, Content: content})
+		}
+	}
+	return edits, nil
+}
+
+// fileVersion is a file in the directory that it can be read from.
+type fileVersion struct {
+	dir  Dir
+	file File
+}
+
+// mergeVersions returns the content of a file that side has changed, together with any change that base has made to it.
+func mergeVersions(ancestor, base, side fileVersion, mergeFile FileMerger) ([]byte, MergeResult, error) {
+	sideText, err := side.dir.ReadIfExists(side.file)
+	if err != nil || base.file.ID == ancestor.file.ID || base.file.ID == side.file.ID {
+		return sideText, MergedCleanly, err
+	}
+	ancestorText, ancestorErr := ancestor.dir.ReadIfExists(ancestor.file)
+	baseText, baseErr := base.dir.ReadIfExists(base.file)
+	if err := cmp.Or(ancestorErr, baseErr); err != nil {
+		return nil, NotMerged, err
+	}
+	merged, result := mergeFile(ancestorText, baseText, sideText)
+	return merged, result, nil
 }
 
 // ReadIfExists is like Read, but returns nil for a file with the zero ID, and never nil for any other.
