@@ -5,8 +5,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"tideway.dev/tideway/hub/mirror/proposal"
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -115,14 +117,14 @@ func (r *proposalRound) isHandled(c folder.Change) bool {
 
 // proposeWindow adds a window's changes to their author's request, and takes out of any request what those changes undo.
 func (r *proposalRound) proposeWindow(window closedWindow) (folder.EditPlan, error) {
-	window.changes = r.admitted(window.changes)
+	user := window.author.Username
+	owner := r.prefix.OwnerFor(user)
+	window.changes = r.admitted(window.changes, owner)
 	all := window.changes
 	drafts, err := r.draftsWith(all)
 	if err != nil || len(all) == 0 {
 		return folder.EditPlan{}, err
 	}
-	user := window.author.Username
-	owner := r.prefix.OwnerFor(user)
 	var outcome folder.EditPlan
 	var ownWithdrawn map[manifest.Identity]bool
 	for _, d := range drafts {
@@ -168,13 +170,18 @@ func addUnwritten(to *folder.EditPlan, other folder.EditPlan) {
 	to.ConversionRequests = append(to.ConversionRequests, other.ConversionRequests...)
 }
 
-// admitted returns the changes that this round is to commit. It postpones those of the suspects that have to wait.
-func (r *proposalRound) admitted(changes []queuedChange) (admitted []queuedChange) {
+// admitted returns the changes of an owner that this round is to commit, and postpones those that have to wait.
+func (r *proposalRound) admitted(changes []queuedChange, owner proposal.Owner) (admitted []queuedChange) {
+	// Any change may settle a conflict, and the merge that follows from that has to come before a round's first commit.
+	awaitsMerge := slices.ContainsFunc(r.drafts, func(d *draft) bool {
+		return d.request.owner() == owner && d.planner != nil && d.merge.Result == git.MergedWithConflicts && len(d.merge.Conflicts) > 0
+	})
 	for _, c := range changes {
 		id := c.Identity()
+		_, followsPostponed := r.base.result.postponed[id]
 		switch {
 		case r.isCommitted(c):
-		case !r.suspects.admit(id):
+		case awaitsMerge, followsPostponed, !r.suspects.admit(id):
 			r.postpone(id, c.lastEvent)
 		case r.suspects.isConvicted(id):
 			if latest, isLatest := r.combinedAtLast(c); isLatest {

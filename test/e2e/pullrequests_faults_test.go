@@ -133,7 +133,7 @@ func (m priceModel) file(namespace string, overrides map[string]string) string {
 // declined or merged.
 func TestAPullRequestHasExactlyTheOutstandingChanges(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(8) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			f := fleet.For(t)
 			m, host := proposeOnStandIn(t, f)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
@@ -157,7 +158,12 @@ func (f Folder) mergeChange(limit *editLimit, written, before, after manifest.Fi
 func (f Folder) writeFilter(limit *editLimit) manifest.WriteFilter {
 	// What Flux or Argo CD has applied from this folder comes from a commit, which may be older or newer than the document.
 	skipsAppliers := f.IsApplied() || f.Proposing && limit.Before == nil
-	isAuthors := func(write manifest.FieldWrite) bool { return !skipsAppliers || !write.ByApplier() }
+	// A pull request for a change that nobody has seen must not take in what a controller has written meanwhile.
+	skipsControllers := f.Proposing && limit.Before == nil
+	isAuthors := func(write manifest.FieldWrite) bool {
+		isControllers := skipsControllers && commitmsg.ActorOf("", write.Manager) == commitmsg.ActorController
+		return !isControllers && (!skipsAppliers || !write.ByApplier())
+	}
 
 	if limit.Before != nil {
 		since := limit.Before.ChangedAt
