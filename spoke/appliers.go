@@ -43,6 +43,10 @@ type Applier struct {
 	// Spec is the Kustomization's spec or the Application's source, and Pointer is where the object has it. Nobody may change Spec.
 	Spec    manifest.Fields
 	Pointer string
+	// SeparateBases are the directories that are left out of the kustomization that Flux generates, because each is rendered by
+	// a copy of the Applier that has the directory as its path. IsBase is true in such a copy.
+	SeparateBases []string
+	IsBase        bool
 	// DefaultNamespace is the namespace that Argo CD gives to the objects that have none.
 	DefaultNamespace string
 	// PostBuild is nil unless Flux substitutes variables.

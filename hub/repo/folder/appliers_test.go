@@ -193,6 +193,15 @@ func TestALargePathWithoutAKustomizationIsRenderedInParts(t *testing.T) {
 	require.NotContains(t, f.applied(), "ConfigMap shop/c0")
 }
 
+func TestAnOverlayThatFluxFindsBelowItsPathTakesPatchesAndNewDocuments(t *testing.T) {
+	f := newAppliedFolder(t, "clusters/prod/shop", fileContents{
+		"base/kustomization.yaml": "resources: [settings.yaml]\n", "base/settings.yaml": settings,
+		"clusters/prod/shop/kustomization.yaml": "namespace: shop\nresources:\n- ../../../base\n",
+	}, fluxApplier("all", "clusters/prod", ""))
+	require.Contains(t, f.write(appliedAs("all", replaced(settings, "red", "blue"))), "clusters/prod/shop/configmap-settings.patch.yaml\n")
+	require.Contains(t, f.mirror(spoke.Create, configMap("shop", "new")), "clusters/prod/shop/configmap-new.yaml\n")
+}
+
 func TestAFileThatTwoClustersUseGetsOnlyThePersonsChange(t *testing.T) {
 	production := fluxApplier("app", "app", inShop+serverPatch)
 	f := newAppliedFolder(t, "app", fileContents{"app/settings.yaml": settings, "clusters/prod/app.yaml": production}, production)

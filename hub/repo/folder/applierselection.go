@@ -280,8 +280,8 @@ func (s *applierSelector) addDistinct(declared []declaredApplier) {
 			return other.Name == d.Name && kustomize.RenderAlike(other.Applier, d.Applier)
 		}
 		if !slices.ContainsFunc(declared[:i], repeats) {
-			s.add(d.Applier, d.key())
 			s.clusters[d.key()] = d.cluster
+			s.add(d.Applier, d.key())
 		}
 	}
 }
@@ -304,6 +304,32 @@ func (s *applierSelector) add(a *spoke.Applier, key string) {
 		return
 	}
 	s.rendered[key] = a
+	if !a.IsFlux() || kustomize.Transforms(a) || s.graph.InDir(a.Folder.Path) != nil {
+		return
+	}
+	// A generated kustomization cannot take a patch. This one changes nothing, so the kustomizations in it serve as roots.
+	rest := *a
+	for _, k := range s.kustomizations {
+		if isUnder(k.Dir(), a.Folder.Path) && s.graph.InDir(k.Dir()) == k && isFoundByScan(&s.graph, a.Folder.Path, k.Dir()) {
+			base := *a
+			base.Folder.Path = k.Dir()
+			base.IsBase = true
+			s.rendered[key+" "+k.Dir()] = &base
+			s.clusters[key+" "+k.Dir()] = s.clusters[key]
+			rest.SeparateBases = append(rest.SeparateBases, k.Dir())
+		}
+	}
+	s.rendered[key] = &rest
+}
+
+// isFoundByScan reports whether Flux, when it scans dir, gets to a path below dir. A kustomization on the way ends the scan.
+func isFoundByScan(graph *kustomize.Graph, dir, name string) bool {
+	for above := path.Dir(name); above != dir && above != "."; above = path.Dir(above) {
+		if graph.InDir(above) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // applierKey returns the key for the build of a cluster's applier. It starts with a slash, and so is not the path of a root.
@@ -334,19 +360,10 @@ func reaches(graph *kustomize.Graph, a *spoke.Applier, name string, using sets.S
 		isInDir := hasManifestExtension(name) && path.Dir(name) == dir
 		return isInDir || isWithin(name, dir) && manifest.Get[bool](a.Spec, "directory", "recurse")
 	}
-	// Flux takes every file below the path, except where a kustomization on the way decides.
-	isTaken := func(name string) bool {
-		for above := path.Dir(name); above != dir && above != "."; above = path.Dir(above) {
-			if graph.InDir(above) != nil {
-				return false
-			}
-		}
-		return true
-	}
 	for user := range using {
-		if isUnder(user, dir) && isTaken(user) {
+		if isUnder(user, dir) && isFoundByScan(graph, dir, user) {
 			return true
 		}
 	}
-	return isWithin(name, dir) && isTaken(name)
+	return isWithin(name, dir) && isFoundByScan(graph, dir, name)
 }

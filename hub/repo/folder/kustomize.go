@@ -182,6 +182,8 @@ func (ix *Index) soleAppliedRoot(namespace string) *kustomize.Kustomization {
 	var forNamespace, forAny []*kustomize.Build
 	for key, a := range ix.selection.rendered {
 		switch b := ix.builds[key].Build; {
+		case len(a.SeparateBases) > 0 && len(ix.builds[key].documents) == 0:
+			// Everything that the applier takes from the folder is in the builds of those bases.
 		case namespace != "" && cmp.Or(b.Root.Namespace, a.DefaultNamespace) == namespace:
 			forNamespace = append(forNamespace, b)
 		case mayRenderInNamespace(b.Root, namespace):

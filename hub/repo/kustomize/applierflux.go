@@ -51,7 +51,7 @@ func (root *appliedRoot) mergeFluxOptions(spec manifest.Fields) string {
 	switch {
 	case len(options.BuildMetadata) > 0:
 		root.BuildMetadata = options.BuildMetadata
-	case !root.Generated && !root.listsResources:
+	case !root.Generated && !root.listsResources && !root.applier.IsBase:
 		// Flux sets this so that kustomize does not reject the file as empty, and the objects get the annotation.
 		root.BuildMetadata = []string{types.OriginAnnotations}
 	}

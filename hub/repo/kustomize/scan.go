@@ -97,7 +97,7 @@ func (root *appliedRoot) generate(spec manifest.Fields, f *buildFS) error {
 	} else if err := root.useFluxRules(files); err != nil {
 		return err
 	}
-	listedBases := sets.New[string]()
+	listedBases := sets.New(a.SeparateBases...)
 	for _, file := range files {
 		if base := root.scan.baseOf(file.Path); base != "" {
 			if !listedBases.Has(base) {
