@@ -405,3 +405,19 @@ func TestAProtectedBranchNamesPullRequestsAsItsFixAndLosesNoChange(t *testing.T)
 	setValue(f.Spoke, f.ConfigMap("first", ""), "two")
 	s.waitForLines("-value: one", "+value: two")
 }
+
+func TestTheGuideToAdoptingLeadsToAPullRequest(t *testing.T) {
+	f := fleet.Alone(t)
+	startHubForAuthors(t, f)
+	s := newProposingShop(t, f, f.NewMirror())
+	s.deliver()
+	guide := strings.NewReplacer("kubectl create namespace shop", "", "https://git.example.com/acme/fleet.git", s.gitea.URL, "apps/shop", "app",
+		"shop", f.Name, "join east", "join "+f.Name, "name: east", "name: "+f.Name, "=5m", "=90s").Replace(fleet.ReadFile(t, "../../docs/adopting.md"))
+	followGuide(t, f, guide, s.gitea.Token, func() {})
+	waitForReviews(f, s.Cluster)
+
+	s.setImage(f.Spoke.As("alice"), "1.1")
+	request := s.waitForLines("-image: example.com/web:1.0", "+image: example.com/web:1.1")
+	require.Equal(t, fmt.Sprintf("Update Deployment %s/web (by alice on %s)", f.Name, f.Name), request.Title)
+	require.Contains(t, guide, fmt.Sprintf("Update Deployment %s/web (by alice on east)", f.Name))
+}
