@@ -164,11 +164,22 @@ func parseLive(object *spoke.Object) manifest.Fields {
 	return fields
 }
 
+// comparedFields returns the fields of a live object, without what the hub keeps out of a hand-written document: the digests
+// that a webhook pins, and the timestamps of restarts. written are the fields of o.
+func (o FolderObject) comparedFields(written manifest.Fields, live *spoke.Object) manifest.Fields {
+	fields := parseLive(live)
+	if !o.WrittenByTideway {
+		manifest.DropPins(written, fields)
+		manifest.DropRestarts(written, fields)
+	}
+	return fields
+}
+
 // AdaptToLive returns the folder's object with the fewest edits that make it describe the live object, and whether any edit was needed.
 // Defaults, values that the cluster assigns, Flux variables, and the fields at the ignored JSON pointers need no edit.
 func (o FolderObject) AdaptToLive(live *spoke.Object, ignored []string) (_ manifest.Fields, differs bool) {
 	written := o.Fields()
-	liveFields := parseLive(live)
+	liveFields := o.comparedFields(written, live)
 	// A restore reattaches a provisioned volume as Retain, whatever its policy was.
 	if live.ProvisionedVolume && manifest.LookUp(liveFields, ReclaimPolicyPointer) == nil {
 		ignored = append(slices.Clip(ignored), ReclaimPolicyPointer)

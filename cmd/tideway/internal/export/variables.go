@@ -91,7 +91,7 @@ func (v folderVariables) adapt(o FolderObject, live *spoke.Object, ignored []str
 		return nil, nil, false
 	}
 	result := postbuild.Adapt(postbuild.Comparison{
-		Document: written, Live: postbuild.State{Fields: parseLive(live), Facts: live.LiveFacts, Record: live.Record},
+		Document: written, Live: postbuild.State{Fields: o.comparedFields(written, live), Facts: live.LiveFacts, Record: live.Record},
 		Ignored: ignored, InFolder: variables, OnCluster: variables, Exact: true,
 	})
 	adapted = manifest.Copy(result.Document)
