@@ -110,17 +110,17 @@ linters:
     rules:
     # The function that is passed to these is the body of a test, and no helper.
     - linters: [thelper]
-      source: (forBothKinds|withCluster)\(t,
+      source: (forBothKinds|withCluster|withTarget)\(t,
     # The harness exists to run programs and read files that the tests name.
     - path: ^test/
       linters: [gosec]
-      text: "G(204|304|70\\d)"
+      text: "G(204|304|7\\d\\d)"
     # These are names of conditions and Secrets.
     - path: ^(api|providers/clusterapi)/
       linters: [gosec]
       text: G101
     # These tests are about made-up credentials.
-    - path: ^(spoke/credscan/.*_test\.go|test/chaos/check/)
+    - path: ^(spoke/credscan/.*_test\.go|hub/repo/githost/endpoint_test\.go|test/chaos/check/)
       linters: [gosec]
       text: G101
     # People's kustomizations still have the deprecated fields.

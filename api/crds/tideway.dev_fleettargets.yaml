@@ -833,8 +833,12 @@ spec:
                         description: |-
                           Hold keeps Flux from reverting a changed object until its pull request is merged or closed, and at most for this long
                           after the change. The hub needs the right to patch the object.
+                        maxLength: 64
                         pattern: ^(0|([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
                         type: string
+                        x-kubernetes-validations:
+                        - message: hold must be at most 720h
+                          rule: duration(self) <= duration('720h')
                       labels:
                         description: Labels are put on each new pull request.
                         items:

@@ -57,6 +57,8 @@ type PullRequests struct {
 	// after the change. The hub needs the right to patch the object.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$`
+	// +kubebuilder:validation:XValidation:rule="duration(self) <= duration('720h')",message="hold must be at most 720h"
+	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	Hold *metav1.Duration `json:"hold,omitempty"`
 }

@@ -44,15 +44,18 @@ type proposer struct {
 	// handled has the states that events have brought, and that a resync must therefore not propose. A deleted object's is nil.
 	handled map[manifest.Identity]*spoke.Object
 	// merged has the objects whose changes have just been merged, and which Flux may not have got yet.
-	merged   map[manifest.Identity]mergedChange
-	warnings []string
+	merged map[manifest.Identity]mergedChange
+	// foundHeld has the objects that had a hold when they were listed. It grows for mergeGrace from startedAt.
+	foundHeld sets.Set[manifest.Identity]
+	startedAt time.Time
+	warnings  []string
 	// failures counts the plans that have failed in a row.
 	failures int
 }
 
 func newProposer() *proposer {
 	return &proposer{
-		leftovers: map[string]git.ID{}, undeletable: sets.New[string](),
+		leftovers: map[string]git.ID{}, undeletable: sets.New[string](), foundHeld: sets.New[manifest.Identity](), startedAt: time.Now(),
 		handled: map[manifest.Identity]*spoke.Object{}, merged: map[manifest.Identity]mergedChange{},
 	}
 }

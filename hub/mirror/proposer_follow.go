@@ -175,6 +175,12 @@ func (r *proposalRound) end(request *pullRequest, tip git.ID) {
 		r.finished[request.branch] = tip
 	}
 	r.needsResync = r.needsResync || !r.remembers(request.host.Number)
+	if request.host.State == githost.Merged || !request.redundantSince.IsZero() {
+		for id, changedAt := range request.waitingObjects() {
+			r.merged[id] = mergedChange{changedAt: changedAt, mergedAt: time.Now()}
+		}
+		r.noteBaseTip()
+	}
 	if request.host.Number == 0 || request.farewell != "" && request.host.State != githost.Merged {
 		return
 	}
@@ -183,12 +189,6 @@ func (r *proposalRound) end(request *pullRequest, tip git.ID) {
 		record = proposal.ReadRecord(request.host.Body)
 	}
 	r.remember(request.host, record)
-	if request.host.State != githost.Merged {
-		return
-	}
-	for id, changedAt := range request.waitingObjects() {
-		r.merged[id] = mergedChange{changedAt: changedAt, mergedAt: time.Now()}
-	}
 }
 
 // hasFiles reports whether a directory has exactly these versions of some files. A zero ID stands for a missing file.

@@ -41,8 +41,9 @@ type proposalReport struct {
 	// inOpenRequest has the objects for which some open request proposes something.
 	inOpenRequest sets.Set[manifest.Identity]
 	// waiting has the objects whose changes by hand Flux would revert. A change in an open request has only its changedAt.
-	waiting  map[manifest.Identity]mergedChange
-	warnings []string
+	waiting   map[manifest.Identity]mergedChange
+	foundHeld sets.Set[manifest.Identity]
+	warnings  []string
 }
 
 // noteBaseTip adds the tip of the base to the changes that have just been merged.
@@ -57,6 +58,24 @@ func (r *proposalRound) noteBaseTip() {
 	maps.DeleteFunc(r.merged, func(_ manifest.Identity, change mergedChange) bool {
 		return time.Since(change.mergedAt) > mergeGrace || r.base.config.Proposals.Hold == nil
 	})
+}
+
+// noteFoundHolds looks for the holds that an earlier run of the hub has left. The request of such a hold may have been merged
+// just before, so a hold without an open request is treated like that of a merge.
+func (r *proposalRound) noteFoundHolds() {
+	if r.base.config.Proposals.Hold == nil || time.Since(r.startedAt) > mergeGrace {
+		return
+	}
+	for _, live := range r.base.resync.Selected {
+		if id := live.Identity(); live.Object.HasHold && !r.foundHeld.Has(id) && live.SeenAt.IsZero() {
+			r.foundHeld.Insert(id)
+			if _, isMerged := r.merged[id]; !isMerged && !r.isInOpenRequest(id) {
+				// The time of the change is not known, and the earliest one extends no hold.
+				r.merged[id] = mergedChange{changedAt: time.Unix(0, 0), mergedAt: r.startedAt}
+			}
+		}
+	}
+	r.noteBaseTip()
 }
 
 // waitingObjects yields the objects that have a change from this request on the cluster, each with the time of its latest change.
@@ -74,6 +93,7 @@ func (p *pullRequest) waitingObjects() iter.Seq2[manifest.Identity, time.Time] {
 
 func (p *proposer) report() proposalReport {
 	report := proposalReport{found: p.found, inOpenRequest: sets.New[manifest.Identity](), waiting: maps.Clone(p.merged), warnings: p.warnings}
+	report.foundHeld = p.foundHeld.Clone()
 	for _, request := range p.open {
 		objects := request.content.Objects()
 		report.inOpenRequest.Insert(objects...)

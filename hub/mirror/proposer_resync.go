@@ -24,6 +24,7 @@ func (r *proposalRound) planResync() error {
 	if r.base.resync == nil {
 		return nil
 	}
+	r.noteFoundHolds()
 	changes, err := r.base.resyncChanges()
 	if err != nil {
 		return err

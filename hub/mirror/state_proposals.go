@@ -52,17 +52,25 @@ func (s *targetState) holdWishes() hold.Wishes {
 			waiting[c.Identity()] = mergedChange{changedAt: moment.Later(c.lastMade, waiting[c.Identity()].changedAt)}
 		}
 	}
-	wishes := hold.Wishes{Complete: s.proposals.found && s.config.Cluster != nil && !s.config.Undecided && !s.watches.pending()}
+	// After a restart, only a resync finds a hotfix that had not been pushed yet.
+	isCaughtUp := s.proposals.found && s.config.Cluster != nil && s.caughtUp()
+	wishes := hold.Wishes{Complete: isCaughtUp}
 	for _, id := range slices.SortedFunc(maps.Keys(waiting), manifest.Identity.Compare) {
 		w := s.watches.ofKind(id.GroupKind)
 		if w == nil || !w.route.Has(id.Namespace) {
+			// The object may be out of sight only for a while.
+			wishes.Complete = wishes.Complete && !s.config.LacksLabels && len(s.config.Omitted) == 0
 			continue
 		}
 		wishes.Complete = wishes.Complete && w.state.Live.Has(id.Namespace)
 		if item := w.items[id.Namespace][id.Name]; item != nil && isSelected(item) && item.Object.AppliedByFlux {
 			change := waiting[id]
+			if !change.mergedAt.IsZero() && !isCaughtUp {
+				continue
+			}
 			wishes.Objects = append(wishes.Objects, hold.Wish{
 				Type: *item.Type, Object: item.Object, ChangedAt: change.changedAt, MergedAt: change.mergedAt, MergedIn: change.commits,
+				WasFoundHeld: s.proposals.foundHeld.Has(id),
 			})
 		}
 	}

@@ -21,7 +21,8 @@ func TestVariablesAreReadOnlyFromConfigMapsThatPolicyAdmits(t *testing.T) {
 		{ID: manifest.Identity{Namespace: "shop"}, PostBuild: from}, {ID: manifest.Identity{Namespace: "flux-system"}, PostBuild: from},
 	}}
 	view := policy.View{Admitted: spoke.Only("shop")}
-	require.Equal(t, sets.New(configMapIdentity(&spoke.Object{Namespace: "shop", Name: "values"})), wantedConfigMaps(appliers, view))
+	got := wantedConfigMaps(appliers, view)
+	require.Equal(t, sets.New(configMapIdentity(&spoke.Object{Namespace: "shop", Name: "values"})), got)
 	require.Empty(t, wantedConfigMaps(folder.Appliers{All: appliers.All}, view), "nothing applies the folder")
 	view.Sensitive = policy.SensitiveTypes{{Resource: "configmaps"}}
 	require.Empty(t, wantedConfigMaps(appliers, view))

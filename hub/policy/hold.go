@@ -39,3 +39,8 @@ func (s HoldScope) Allows(namespace string) bool {
 func (s HoldScope) MayAllow(namespace string) bool {
 	return s.Allows(namespace) || namespace != "" && s.namespaces.possible.Has(namespace)
 }
+
+// ReadsNamespaces reports whether the scope depends on the labels of the cluster's namespaces.
+func (s HoldScope) ReadsNamespaces() bool {
+	return !s.namespaces.possible.Without(s.namespaces.certain).Empty()
+}

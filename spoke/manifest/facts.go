@@ -27,6 +27,8 @@ type LiveFacts struct {
 	LastScale *ScaleWrite
 	// AppliedByFlux is true if a Flux Kustomization applies the object, and so may have substituted variables in it.
 	AppliedByFlux bool
+	// HasHold is true if some GitTarget has put a hold on the object.
+	HasHold bool
 	// RestoreUnfinished is true if a restore has created the object, and has been interrupted before it finished the object.
 	RestoreUnfinished bool
 	// PausedByRestore is true if a restore has paused the object, because the object controls an outside resource.

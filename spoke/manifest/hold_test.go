@@ -9,12 +9,12 @@ import (
 )
 
 // annotatedBy returns an entry of managedFields that owns annotations.
-func annotatedBy(manager, time string, keys ...string) Value {
+func annotatedBy(manager string, keys ...string) Value {
 	owned := Fields{}
 	for _, key := range keys {
 		owned["f:"+key] = Fields{}
 	}
-	return Fields{"manager": manager, "operation": "Update", "apiVersion": "v1", "time": time, "fieldsV1": Fields{"f:metadata": Fields{"f:annotations": owned}}}
+	return Fields{"manager": manager, "operation": "Update", "apiVersion": "v1", "time": heldAt, "fieldsV1": Fields{"f:metadata": Fields{"f:annotations": owned}}}
 }
 
 func hotfixedConfigMap(annotations Fields, entries ...Value) Fields {
@@ -36,32 +36,33 @@ func heldAnnotations() Fields {
 	}
 }
 
-func TestAHoldChangesNeitherTheManifestNorItsRecordNorItsFacts(t *testing.T) {
+func TestAHoldChangesNeitherTheManifestNorItsRecordNorItsWriters(t *testing.T) {
 	plain := hotfixedConfigMap(Fields{})
-	held := hotfixedConfigMap(heldAnnotations(), annotatedBy(v1alpha1.HoldManager, heldAt, append([]string{ReconcileDisabled.Key}, HoldAnnotations...)...))
+	held := hotfixedConfigMap(heldAnnotations(), annotatedBy(v1alpha1.HoldManager, append([]string{ReconcileDisabled.Key}, HoldAnnotations...)...))
 	wantFacts, wantRecord := Sanitize(plain, nil, nil)
 	facts, record := Sanitize(held, nil, nil)
 	require.Equal(t, plain, held)
+	wantFacts.HasHold = true
 	require.Equal(t, wantFacts, facts)
 	require.Equal(t, wantRecord, record)
 }
 
 func TestWhoseAnnotationDisablesFlux(t *testing.T) {
 	key := ReconcileDisabled.Key
-	byHold := annotatedBy(v1alpha1.HoldManager, heldAt, append([]string{key}, HoldAnnotations...)...)
+	byHold := annotatedBy(v1alpha1.HoldManager, append([]string{key}, HoldAnnotations...)...)
 	applied := heldAnnotations()
 	applied[LastAppliedAnnotation] = `{"metadata":{"annotations":{"` + key + `":"disabled"}}}`
 	for why, c := range map[string]struct {
 		object    Fields
 		byAPerson bool
 	}{
-		"there is no hold":                   {hotfixedConfigMap(Fields{key: "disabled"}, annotatedBy("kubectl-annotate", heldAt, key)), true},
-		"a server-side apply has set it too": {hotfixedConfigMap(heldAnnotations(), byHold, annotatedBy("kubectl", heldAt, key)), true},
+		"there is no hold":                   {hotfixedConfigMap(Fields{key: "disabled"}, annotatedBy("kubectl-annotate", key)), true},
+		"a server-side apply has set it too": {hotfixedConfigMap(heldAnnotations(), byHold, annotatedBy("kubectl", key)), true},
 		"a client-side apply has set it too": {hotfixedConfigMap(applied, byHold), true},
 		"no field manager is known":          {hotfixedConfigMap(heldAnnotations()), false},
-		"only the switch of a hold is left":  {hotfixedConfigMap(Fields{key: "disabled"}, annotatedBy(v1alpha1.HoldManager, heldAt, key)), false},
+		"only the switch of a hold is left":  {hotfixedConfigMap(Fields{key: "disabled"}, annotatedBy(v1alpha1.HoldManager, key)), false},
 		"a rollback has copied a hold": {
-			hotfixedConfigMap(heldAnnotations(), annotatedBy("kubectl-rollout", heldAt, key, v1alpha1.HoldThroughAnnotation)), false,
+			hotfixedConfigMap(heldAnnotations(), annotatedBy("kubectl-rollout", key, v1alpha1.HoldThroughAnnotation)), false,
 		},
 	} {
 		Sanitize(c.object, nil, nil)

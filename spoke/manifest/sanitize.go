@@ -21,11 +21,13 @@ const UnfinishedAnnotation = "tideway.dev/restore-unfinished"
 // schema holds the defaults of a custom type. It is nil for a built-in type, and if the defaults are not known.
 // statusPaths are pointers to parts of the status that the Record keeps, beside the parts in the built-in table.
 func Sanitize(object Fields, schema *Schema, statusPaths []string) (LiveFacts, Record) {
+	hasHold := Get[string](object, "metadata", "annotations", v1alpha1.HeldByAnnotation) != ""
 	dropHold(object)
 	managed := managedFieldsOf(object)
 	metadata := Get[Fields](object, "metadata")
 	labels, annotations := maps.Clone(Get[Fields](metadata, "labels")), maps.Clone(Get[Fields](metadata, "annotations"))
 	facts := LiveFacts{Schema: schema, AppliedByFlux: labels[FluxNameLabel] != nil, RestoreUnfinished: annotations[UnfinishedAnnotation] != nil}
+	facts.HasHold = hasHold
 	managed.recordLastChange(&facts, object)
 	record := managed.recordOf(object, statusPaths)
 	boundByBinder := typeKey(object) == "v1/PersistentVolume" && annotations[BoundByControllerAnnotation] != nil

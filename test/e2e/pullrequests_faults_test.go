@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -86,8 +85,9 @@ func TestAProposalOutlastsOutagesLostRepliesAndAMergeThatMissesItsLastPush(t *te
 	// Someone merges the request while the next commit is on its way.
 	mergedTip := f.Repo.OnBranch(first.Branch).Tip()
 	onNextPush(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
-		_, err := fleet.Git(r.Context(), f.Repo.Dir, "update-ref", "refs/heads/main", mergedTip)
-		assert.NoError(t, err)
+		if _, err := fleet.Git(r.Context(), f.Repo.Dir, "update-ref", "refs/heads/main", mergedTip); err != nil {
+			t.Error(err)
+		}
 		host.SetState(first.Number, "merged")
 		backend.ServeHTTP(w, r)
 	})
@@ -122,11 +122,11 @@ type priceModel struct{ base, live, proposed map[string]string }
 func (m priceModel) file(namespace string, overrides map[string]string) string {
 	prices := maps.Clone(m.base)
 	maps.Copy(prices, overrides)
-	text := "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: prices\n  namespace: " + namespace + "\ndata:\n"
+	var data strings.Builder
 	for _, fruit := range slices.Sorted(maps.Keys(prices)) {
-		text += "  " + fruit + ": " + prices[fruit] + "\n"
+		fmt.Fprintf(&data, "  %s: %s\n", fruit, prices[fruit])
 	}
-	return text
+	return "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: prices\n  namespace: " + namespace + "\ndata:\n" + data.String()
 }
 
 // Whatever people, Flux and reviewers do in turn, the open pull request has exactly the changes by hand that nobody has undone,

@@ -202,6 +202,9 @@ func (r *Reconciler) observeRules(ctx context.Context, target *v1alpha1.GitTarge
 	for i, rule := range clusterRules.Items {
 		add("ClusterWatchRule", &clusterRules.Items[i], rule.Spec.Suspend)
 	}
+	if wanted := target.Spec.PullRequests; wanted != nil && wanted.Hold != nil && seen.HoldScope().ReadsNamespaces() {
+		seen.readsNamespaces = true
+	}
 	slices.Sort(seen.refusedRules)
 	seen.view = seen.View(selections)
 	seen.view.IncludeNamespaces = target.Spec.IncludeNamespaces

@@ -166,6 +166,12 @@ func TestWhatEndsAHold(t *testing.T) {
 			x.requireHeldUntil(time.Now().Add(time.Hour))
 			time.Sleep(time.Hour)
 		},
+		"the status has lost the hold, whose request has ended meanwhile": func(x *testTarget) {
+			x.spec.Stored = nil
+			x.restart()
+			x.spec.Wishes = wishAt(time.Unix(0, 0))
+			x.spec.Wishes.Objects[0].WasFoundHeld = true
+		},
 		"the time was up before a restart": func(x *testTarget) {
 			x.restart()
 			time.Sleep(2 * time.Hour)

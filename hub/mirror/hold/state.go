@@ -136,8 +136,9 @@ func (s *state) addWish(wish Wish, spec Spec, now time.Time) objectKey {
 	}
 	key, latest := keyOf(hold), change{uid: wish.Object.UID, at: wish.ChangedAt.UnixNano()}
 	e, exists := s.entries[key]
+	isOver := !until.After(now) || !wish.MergedAt.IsZero()
 	switch {
-	case !exists && (!until.After(now) || !wish.MergedAt.IsZero() || s.ended[key] == latest):
+	case !exists && (s.ended[key] == latest || isOver && (!wish.WasFoundHeld || !spec.Scope.Allows(key.Namespace))):
 		return key
 	case !spec.Scope.Allows(key.Namespace):
 		s.refusal = cmp.Or(s.refusal, problem.New(v1alpha1.HoldNotAllowedReason,
@@ -149,7 +150,7 @@ func (s *state) addWish(wish Wish, spec Spec, now time.Time) objectKey {
 			"the target holds %d objects, which is its limit, so Flux may revert further objects: close or merge its pull requests", v1alpha1.MaxHolds))
 		return key
 	case !exists:
-		e = &entry{HeldObject: hold}
+		e = &entry{HeldObject: hold, mayBePlaced: wish.WasFoundHeld}
 		s.entries[key] = e
 	}
 

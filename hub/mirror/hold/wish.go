@@ -24,4 +24,6 @@ type Wish struct {
 	MergedAt time.Time
 	// MergedIn has the tips of the branch that the mirror has seen since MergedAt. Each of those commits has the change.
 	MergedIn []string
+	// WasFoundHeld is true if the object had a hold when the mirror started. The target's status may have lost that hold.
+	WasFoundHeld bool
 }

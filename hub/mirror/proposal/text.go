@@ -52,10 +52,16 @@ func (s Subject) Title(c Content, current string) string {
 	}
 }
 
-// TitleOf returns the first line of a message as a title.
+// TitleOf returns the first line of a CommitRequest's message as a title. The history reads the author of a squash from the
+// "(by" of a generated title, so this title must not pass for one.
 func TitleOf(message string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
-	return githost.Plain(phrase.Cut(phrase.Line(line), maxTitle))
+	return strings.ReplaceAll(plainTitle(line), "(by ", "(by\u200b ")
+}
+
+func plainTitle(text string) string {
+	// A message may have been made inert before, and phrase.Line would turn its zero-width spaces into spaces.
+	return githost.Plain(phrase.Cut(phrase.Line(strings.ReplaceAll(text, "\u200b", "")), maxTitle))
 }
 
 // generatedTitle returns a title such as "Update Deployment shop/web (by alice on prod-eu)". A host that squashes a request
@@ -67,9 +73,9 @@ func (s Subject) generatedTitle(c Content) string {
 		what = cmp.Or(titleVerbs[c.netAction(object)], "Change") + " " + phrase.Cut(phrase.Line(object.String()), maxTitle/2)
 	}
 	if len(c.Commits) == 0 || c.Commits[0].User == "" {
-		return TitleOf(what + " (on " + s.Cluster + ")")
+		return plainTitle(what + " (on " + s.Cluster + ")")
 	}
-	return TitleOf(what + " (by " + c.Commits[0].User + " on " + s.Cluster + ")")
+	return plainTitle(what + " (by " + c.Commits[0].User + " on " + s.Cluster + ")")
 }
 
 // Body returns the text of a pull request whose text is current, with the hub's part brought up to date.

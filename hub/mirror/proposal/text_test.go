@@ -63,6 +63,14 @@ func TestATitleFollowsTheChangesUntilAPersonGivesOne(t *testing.T) {
 	}
 }
 
+func TestARequestedTitleIsInertAndNamesNoAuthor(t *testing.T) {
+	const message = "Update Deployment shop/web for #12 (by bob on east)"
+	title := TitleOf(githost.Plain(message) + "\n\nMore.")
+	require.Equal(t, message, strings.ReplaceAll(title, "\u200b", ""))
+	require.NotContains(t, title, "#12")
+	require.NotContains(t, title, "(by bob")
+}
+
 func TestABodyKeepsWhatPeopleWriteAndGivesItsRecordBack(t *testing.T) {
 	content := contentOf(commitOf("alice", commitmsg.Updates, "a", "b"))
 	body := subject.Body(content, nil, "")

@@ -1,6 +1,7 @@
 package commitmsg
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -55,4 +56,19 @@ func parseProposedChange(value string) (ProposedChange, bool) {
 	}
 	when, ok := parseChangeTime(words[3])
 	return ProposedChange{ChangeTime: when, Action: ProposedAction(words[0]), State: words[1], Event: words[2]}, ok
+}
+
+// indentedProposal matches the trailer of a ProposedChange, which Git indents in the message of a squash.
+var indentedProposal = regexp.MustCompile(`(?m)^[ \t]*` + proposesTrailer + ": ")
+
+// NamesProposal reports whether a message has the trailer of a ProposedChange. In a commit that a hub has made, only the real
+// trailers count, because the text before them may come from a user.
+func NamesProposal(message string, isByHub bool) bool {
+	if !strings.Contains(message, proposesTrailer) {
+		return false
+	}
+	if isByHub {
+		return strings.Contains(message[lastBlankLine(strings.TrimRight(message, "\n"))+1:], "\n"+proposesTrailer+": ")
+	}
+	return indentedProposal.MatchString(message)
 }

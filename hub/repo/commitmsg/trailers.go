@@ -56,7 +56,7 @@ type Trailers struct {
 
 // forgedLine matches the start of a line that the text of a message must not have: a trailer of Tideway's,
 // a Co-authored-by trailer, which Git hosts credit to a person, and the two dividers at which Git stops looking for trailers.
-var forgedLine = regexp.MustCompile(`(?im)^(tideway-|co-authored-by|---|# -+ >8)`)
+var forgedLine = regexp.MustCompile(`(?im)^([\t\pZ]*tideway-|co-authored-by|---|# -+ >8)`)
 
 // Compose returns a whole commit message: the text, followed by the trailers. It removes control characters from the
 // text, and quotes each forged line with "> ".

@@ -116,51 +116,62 @@ func TestRendersAsTheApplierDoes(t *testing.T) {
 		want map[string]string
 	}{
 		"Flux replaces a prefix, and merges an entry of images": {
-			web, []string{fluxApplier("web", "./app", "  namePrefix: flux-\n  targetNamespace: prod\n  images: [{name: shop/web, newTag: '2'}]\n")},
+			web,
+			[]string{fluxApplier("web", "./app", "  namePrefix: flux-\n  targetNamespace: prod\n  images: [{name: shop/web, newTag: '2'}]\n")},
 			map[string]string{"Deployment prod/flux-web": `"mirror/web:2"`},
 		},
 		"Flux's common metadata stays out of templates": {
-			web, []string{fluxApplier("web", "app", "  commonMetadata: {labels: {team: a}, annotations: {by: b}}\n")},
+			web,
+			[]string{fluxApplier("web", "app", "  commonMetadata: {labels: {team: a}, annotations: {by: b}}\n")},
 			map[string]string{"Deployment shop/own-web": `{"annotations":{"by":"b"},"labels":{"team":"a"},"name":"own-web","namespace":"shop"},` +
 				`"spec":{"replicas":2,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}}`},
 		},
 		"Flux adds origins": {
-			web, []string{fluxApplier("web", "app", "  buildMetadata: [originAnnotations]\n")},
+			web,
+			[]string{fluxApplier("web", "app", "  buildMetadata: [originAnnotations]\n")},
 			map[string]string{"Deployment shop/own-web": `"config.kubernetes.io/origin":"path: web.yaml\n"`},
 		},
 		"Flux scans a path, and adds components": {
-			files, []string{fluxApplier("all", "app", inShop+"  components: [../extra, ../none]\n  ignoreMissingComponents: true\n  postBuild: {substitute: {APP: x}}\n")},
+			files,
+			[]string{fluxApplier("all", "app", inShop+"  components: [../extra, ../none]\n  ignoreMissingComponents: true\n  postBuild: {substitute: {APP: x}}\n")},
 			map[string]string{"ConfigMap shop/a": "", "ConfigMap shop/c": "", "ConfigMap shop/e": "", "ConfigMap shop/x-g": ""},
 		},
 		"Flux applies a path above the folder": {
-			fileContents{"app/a.yaml": configMap("", "a"), "other/b.yaml": configMap("", "b")}, []string{fluxApplier("all", "./", inShop)},
+			fileContents{"app/a.yaml": configMap("", "a"), "other/b.yaml": configMap("", "b")},
+			[]string{fluxApplier("all", "./", inShop)},
 			map[string]string{"ConfigMap shop/a": ""},
 		},
 		"two Kustomizations apply one path": {
-			files, []string{fluxApplier("one", "app/sub", inShop), fluxApplier("two", "app/sub", "  targetNamespace: two\n")},
+			files,
+			[]string{fluxApplier("one", "app/sub", inShop), fluxApplier("two", "app/sub", "  targetNamespace: two\n")},
 			map[string]string{"ConfigMap shop/c": "", "ConfigMap two/c": ""},
 		},
 		"Flux applies to another cluster":    {web, []string{fluxApplier("web", "app", "  kubeConfig: {secretRef: {name: other}}\n")}, nil},
 		"Argo CD applies to another cluster": {web, []string{replaced(argoApplier("app", ""), "kubernetes.default.svc", "other.example.com")}, nil},
 		"Argo CD replaces an entry of images": {
-			web, []string{argoApplier("app", "    kustomize: {nameSuffix: -x, images: ['shop/web:2']}\n")},
+			web,
+			[]string{argoApplier("app", "    kustomize: {nameSuffix: -x, images: ['shop/web:2']}\n")},
 			map[string]string{"Deployment shop/own-web-x": `"shop/web:2"`},
 		},
 		"Argo CD sets replicas and labels": {
-			web, []string{argoApplier("app", "    kustomize: {replicas: [{name: web, count: '5'}], commonLabels: {of: $ARGOCD_APP_NAME}}\n")},
+			web,
+			[]string{argoApplier("app", "    kustomize: {replicas: [{name: web, count: '5'}], commonLabels: {of: $ARGOCD_APP_NAME}}\n")},
 			map[string]string{"Deployment shop/own-web": `"replicas":5,"selector":{"matchLabels":{"app":"web","of":"shop"}}`},
 		},
 		"Argo CD keeps labels out of selectors": {
-			web, []string{argoApplier("app", "    kustomize: {commonLabels: {of: x}, labelWithoutSelector: true}\n")},
+			web,
+			[]string{argoApplier("app", "    kustomize: {commonLabels: {of: x}, labelWithoutSelector: true}\n")},
 			map[string]string{"Deployment shop/own-web": `{"of":"x"},"name":"own-web","namespace":"shop"},"spec":{"replicas":2,"selector":{"matchLabels":{"app":"web"}}`},
 		},
 		"Argo CD accepts a hook without a name": {
 			fileContents{"app/a.yaml": "{apiVersion: batch/v1, kind: Job, metadata: {generateName: hook-}}\n---\n" + configMap("", "a")},
-			[]string{argoApplier("app", "")}, map[string]string{"ConfigMap shop/a": ""},
+			[]string{argoApplier("app", "")},
+			map[string]string{"ConfigMap shop/a": ""},
 		},
 		"Argo CD reads one directory": {files, []string{argoApplier("app", "")}, map[string]string{"ConfigMap shop/a": "", "ConfigMap shop/b": ""}},
 		"Argo CD recurses with patterns": {
-			files, []string{argoApplier("app", "    directory: {recurse: true, include: '*.y*ml', exclude: '{base/*,a.yaml}'}\n")},
+			files,
+			[]string{argoApplier("app", "    directory: {recurse: true, include: '*.y*ml', exclude: '{base/*,a.yaml}'}\n")},
 			map[string]string{"ConfigMap shop/c": "", "ConfigMap shop/d": ""},
 		},
 	} {

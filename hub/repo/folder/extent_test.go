@@ -2,6 +2,7 @@ package folder
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,12 +101,12 @@ func TestAProposalChangesOnlyItsFieldsInTidewaysOwnDocument(t *testing.T) {
 // managedConfigMap returns a ConfigMap whose keys a and b have the value "live". Each writer is a field manager's name, the second of
 // its write, and the key that it owns.
 func managedConfigMap(writers ...[3]string) string {
-	text := configMap("shop", "a") + "  managedFields:\n"
+	var entries strings.Builder
 	for _, w := range writers {
-		text += fmt.Sprintf("  - {manager: %s, operation: Update, apiVersion: v1, time: '2026-01-01T00:00:%sZ', fieldsV1: {'f:data': {'f:%s': {}}}}\n",
+		fmt.Fprintf(&entries, "  - {manager: %s, operation: Update, apiVersion: v1, time: '2026-01-01T00:00:%sZ', fieldsV1: {'f:data': {'f:%s': {}}}}\n",
 			w[0], w[1], w[2])
 	}
-	return text + "data: {a: live, b: live}\n"
+	return configMap("shop", "a") + "  managedFields:\n" + entries.String() + "data: {a: live, b: live}\n"
 }
 
 func TestManagedFieldsLimitAnEdit(t *testing.T) {

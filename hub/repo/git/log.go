@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"tideway.dev/tideway/hub/repo/commitmsg"
 )
 
 // ErrNotFetched says that a commit is older than the fetched part of the history.
@@ -82,7 +84,7 @@ func (l Log) Find(id ID) (LogCommit, error) {
 	}
 	commit, err := l.commit(id)
 	// A host may copy the trailers into the message of a merge, but the merged commits have the changes then.
-	commit.Proposed = len(commit.parents) < 2 && strings.Contains(commit.Message, "Tideway-Proposes: ")
+	commit.Proposed = len(commit.parents) < 2 && commitmsg.NamesProposal(commit.Message, commit.ByTideway)
 	return commit, err
 }
 

@@ -63,7 +63,8 @@ func TestLocateRefuses(t *testing.T) {
 		{"the hub's own machine", "https://github.com/acme/fleet", Settings{APIURL: "http://127.0.0.1:1/api/v3"}, "key apiURL"},
 		{
 			"another host than the Secret names", "https://github.com/acme/fleet",
-			Settings{APIURL: "https://other.example", SecretAPIURL: "https://api.github.com"}, "key apiURL",
+			Settings{APIURL: "https://other.example", SecretAPIURL: "https://api.github.com"},
+			"key apiURL",
 		},
 		{"plain HTTP beside HTTPS", "https://gitlab.com/acme/fleet", Settings{APIURL: "http://gitlab.com/api/v4"}, "not encrypted"},
 		{"plain HTTP beside SSH", "git@gitlab.com:acme/fleet", Settings{APIURL: "http://gitlab.com/api/v4"}, "not encrypted"},

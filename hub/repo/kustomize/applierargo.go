@@ -109,8 +109,8 @@ func (root *appliedRoot) mergeArgoOptions(fields manifest.Fields) string {
 	root.addComponents(options.Components, options.IgnoreMissingComponents)
 	root.Images = mergeArgoImages(root.Images, options.Images)
 	for _, replica := range options.Replicas {
-		others := slices.DeleteFunc(slices.Clone(root.Replicas), func(other types.Replica) bool { return other.Name == replica.Name })
-		root.Replicas = append(others, types.Replica{Name: replica.Name, Count: int64(replica.Count.IntValue())})
+		root.Replicas = slices.DeleteFunc(slices.Clone(root.Replicas), func(other types.Replica) bool { return other.Name == replica.Name })
+		root.Replicas = append(root.Replicas, types.Replica{Name: replica.Name, Count: int64(replica.Count.IntValue())})
 	}
 	if options.LabelWithoutSelector && len(options.CommonLabels) > 0 {
 		root.Labels = append(slices.Clip(root.Labels), types.Label{Pairs: options.CommonLabels, IncludeTemplates: options.LabelIncludeTemplates})

@@ -105,7 +105,7 @@ type adapter struct {
 func (a *adapter) settleMode(states ...liveValue) {
 	var seen evidence
 	for _, state := range states {
-		seen.collect("", a.Comparison.Document, state)
+		seen.collect("", a.Document, state)
 	}
 	switch {
 	case seen.substituted && a.mode == Uncertain:

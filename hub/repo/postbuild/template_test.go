@@ -2,6 +2,7 @@ package postbuild
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,8 +18,8 @@ func inline(pairs ...string) Variables { return Variables{Sources: []Source{read
 
 func readable(pairs ...string) Source {
 	source := Source{Values: map[string]string{}}
-	for i := 0; i < len(pairs); i += 2 {
-		source.Values[pairs[i]] = pairs[i+1]
+	for pair := range slices.Chunk(pairs, 2) {
+		source.Values[pair[0]] = pair[1]
 	}
 	return source
 }
