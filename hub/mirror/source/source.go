@@ -140,6 +140,8 @@ func (c TargetCluster) HoldScope() policy.HoldScope { return c.access.HoldScope(
 func (c TargetCluster) View(selections []policy.Selection) policy.View {
 	view := c.emptyView
 	view.Selections = selections
-	view.Admitted = c.access.AdmittedNamespaces(c.facts)
+	if c.Denied == nil {
+		view.Admitted = c.access.AdmittedNamespaces(c.facts)
+	}
 	return view
 }
