@@ -25,6 +25,16 @@ func TestAdapt(t *testing.T) {
 			live:    "spec: {clusterIP: 10.0.0.2, type: NodePort, ports: [{port: 80, targetPort: 80, nodePort: 30002}]}",
 		},
 		{
+			why: "the defaults of a request for devices are no difference", kind: "apiVersion: resource.k8s.io/v1\nkind: ResourceClaimTemplate\n",
+			written: "spec: {spec: {devices: {requests: [{name: a, exactly: {deviceClassName: b}}]}}}",
+			live:    "spec: {metadata: {}, spec: {devices: {requests: [{name: a, exactly: {deviceClassName: b, allocationMode: ExactCount, count: 1}}]}}}",
+		},
+		{
+			why: "the defaults of a mutating policy are no difference", kind: "apiVersion: admissionregistration.k8s.io/v1\nkind: MutatingAdmissionPolicy\n",
+			written: "spec: {matchConstraints: {resourceRules: [{resources: [pods]}]}}",
+			live:    "spec: {matchConstraints: {matchPolicy: Equivalent, namespaceSelector: {}, objectSelector: {}, resourceRules: [{resources: [pods], scope: '*'}]}}",
+		},
+		{
 			why: "a node port is removed together with the type NodePort", kind: service,
 			written: "spec: {type: NodePort, ports: [{port: 80, nodePort: 30001}]}", live: "spec: {type: ClusterIP, ports: [{port: 80}]}",
 			want: "spec: {type: ClusterIP, ports: [{port: 80}]}",

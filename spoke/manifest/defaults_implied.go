@@ -18,6 +18,12 @@ const rbacGroup = "rbac.authorization.k8s.io"
 var binding = slices.Concat(fixed(`"roleRef.apiGroup": "`+rbacGroup+`"`),
 	derived("subjects.*.apiGroup", func(subject, _ Fields) (Value, bool) { return rbacGroup, subject["kind"] != "ServiceAccount" }))
 
+// These tables describe a request for devices, and the requests of a ResourceClaim's spec.
+var (
+	deviceRequest  = fixed(`"allocationMode": "ExactCount", "count": 1, "tolerations.*.operator": "Equal"`)
+	deviceRequests = under("devices.requests.*", under("exactly", deviceRequest), under("firstAvailable.*", deviceRequest))
+)
+
 // impliedDefaults holds the defaults that Sanitize keeps, because readers expect to see those fields in a manifest. Adapt
 // still treats them as defaults, so a hand-written document may leave them out.
 var impliedDefaults = map[string]defaultTable{
@@ -44,6 +50,13 @@ var impliedDefaults = map[string]defaultTable{
 	"v1/Pod": under("spec", under("containers.*.resources", inherited("requests", "limits")),
 		under("initContainers.*.resources", inherited("requests", "limits"))),
 	"batch/v1/Job": fixed(`"spec.podFailurePolicy.rules.*.onPodConditions.*.status": "True"`),
+
+	"discovery.k8s.io/v1/EndpointSlice":        fixed(`"ports.*.name": "", "ports.*.protocol": "TCP"`),
+	"resource.k8s.io/v1/ResourceClaim":         under("spec", deviceRequests),
+	"resource.k8s.io/v1/ResourceClaimTemplate": under("spec", under("spec", deviceRequests), templateMetadata),
+
+	"admissionregistration.k8s.io/v1/MutatingAdmissionPolicy":        under("spec.matchConstraints", matchResources),
+	"admissionregistration.k8s.io/v1/MutatingAdmissionPolicyBinding": under("spec.matchResources", matchResources),
 }
 
 // inherited returns a table of one map of resource quantities, in which each resource defaults to its quantity in the
