@@ -213,6 +213,43 @@ func TestAnOverlayThatFluxFindsBelowItsPathTakesPatchesAndNewDocuments(t *testin
 	require.Contains(t, f.mirror(spoke.Create, configMap("shop", "new")), "clusters/prod/shop/configmap-new.yaml\n")
 }
 
+func TestAnApplicationsPathMayBeTheBaseOfAnother(t *testing.T) {
+	preview := replaced(argoApplier("preview", ""), "name: shop", "name: preview", "namespace: shop", "namespace: preview")
+	newFolder := func() *testFolder {
+		return newAppliedFolder(t, ".", fileContents{
+			"app/kustomization.yaml": "resources: [settings.yaml]\n", "app/settings.yaml": settings,
+			"preview/kustomization.yaml": "namePrefix: next-\nresources: [../app]\n",
+		}, argoApplier("app", ""), preview)
+	}
+	inBase := replaced(settings, "name: settings", "name: settings\n  namespace: shop", "red", "blue")
+	inOverlay := replaced(settings, "name: settings", "name: next-settings\n  namespace: preview", "red", "blue")
+
+	require.Contains(t, newFolder().write(inOverlay), "preview/preview-configmap-next-settings.patch.yaml\n")
+	require.Equal(t, "app/settings.yaml\n-  color: red\n+  color: blue\n", newFolder().write(inBase, inOverlay))
+	newFolder().requireRefused(inBase, v1alpha1.RenderDoesNotMatchLiveReason, "would also change another object")
+}
+
+func TestAnObjectOfASharedComponentGetsAPatchAlthoughItsNameIsAVariable(t *testing.T) {
+	content := fileContents{
+		"backup/kustomization.yaml": componentHead + "resources: [settings.yaml]\n",
+		"backup/settings.yaml":      replaced(settings, "name: settings", "name: ${APP}-backup"),
+	}
+	var appliers []string
+	for _, app := range []string{"web", "db"} {
+		content[app+"/kustomization.yaml"] = "resources: [own.yaml]\n"
+		content[app+"/own.yaml"] = configMap("", app)
+		appliers = append(appliers, fluxApplier(app, app, inShop+"  components: [../backup]\n  postBuild: {substitute: {APP: "+app+"}}\n"))
+	}
+	f := newAppliedFolder(t, ".", content, appliers...)
+	live := appliedAs("web", replaced(settings, "name: settings", "name: web-backup"))
+
+	require.Contains(t, f.write(replaced(live, "red", "blue")), "web/configmap-web-backup.patch.yaml\n")
+	require.Contains(t, f.applied()["ConfigMap shop/db-backup"], "red")
+	require.Equal(t, "web/configmap-web-backup.patch.yaml\n-  color: blue\n+  color: green\n", f.write(replaced(live, "red", "green")))
+	f.write(live)
+	require.NotContains(t, f.paths(), "web/configmap-web-backup.patch.yaml")
+}
+
 func TestAFileThatTwoClustersUseGetsOnlyThePersonsChange(t *testing.T) {
 	production := fluxApplier("app", "app", inShop+serverPatch)
 	f := newAppliedFolder(t, "app", fileContents{"app/settings.yaml": settings, "clusters/prod/app.yaml": production}, production)

@@ -52,6 +52,10 @@ func (p *planBuilder) checkOutsideOverlays(edit *pendingEdit) error {
 		source = doc.rendered.Source
 	}
 	overlays := ix.graph.RootsUsing(included)
+	if doc.isApplied() {
+		// An applier's root may be the base of an overlay in the folder. That overlay has a build, in which verify checks the edit.
+		overlays = slices.DeleteFunc(overlays, func(k *kustomize.Kustomization) bool { return ix.includes(k.File) })
+	}
 	switch {
 	case len(overlays) == 0 || doc.build == nil && ix.excludes(overlays[0].File):
 		return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -183,10 +184,17 @@ func (e *Editor) SetPatch(name string, id manifest.Identity, patch manifest.Valu
 }
 
 // patchTarget returns the "target" that selects an object in the root's "patches". Kustomize applies those patches
-// before the root's own namespace, prefix and suffix, so the target leaves these out.
+// before the root's own namespace, prefix and suffix, and before the applier's work, so the target leaves these out.
 func (e *Editor) patchTarget(id manifest.Identity) manifest.Fields {
 	source := SourceIdentity(id, e.Root)
+	if o := e.Describing(id); o != nil && e.Applier != nil {
+		source = beforeApplier(source, o)
+	}
 	target := manifest.Fields{"kind": id.Kind, "name": source.Name}
+	if manifest.HasVariable(source.Name) {
+		// The name in a target is a regular expression.
+		target["name"] = regexp.QuoteMeta(source.Name)
+	}
 	if source.Namespace != "" && e.Root.Namespace == "" {
 		target["namespace"] = source.Namespace
 	}
@@ -194,4 +202,17 @@ func (e *Editor) patchTarget(id manifest.Identity) manifest.Fields {
 		target["group"] = id.Group
 	}
 	return target
+}
+
+// beforeApplier takes out of an object's identity what its applier adds after the build: the values of variables,
+// and the namespace of an Application's destination.
+func beforeApplier(id manifest.Identity, o *RenderedObject) manifest.Identity {
+	metadata := manifest.Get[manifest.Fields](o.Fields(), "metadata")
+	if manifest.HasVariable(manifest.Get[string](metadata, "name")) {
+		id.Name = o.Source.Name
+	}
+	if built := manifest.Get[string](metadata, "namespace"); built == "" || manifest.HasVariable(built) {
+		id.Namespace = ""
+	}
+	return id
 }
