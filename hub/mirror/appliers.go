@@ -13,6 +13,7 @@ import (
 
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -241,7 +242,7 @@ func (s *targetState) deriveAppliers() folder.Appliers {
 	return answer
 }
 
-// changedAppliers returns the names of the appliers that two answers both have, in different states.
+// changedAppliers returns the names of the appliers that two answers both have, and that may render other objects in the second.
 func changedAppliers(before, after folder.Appliers) (names []string) {
 	type source struct {
 		id      manifest.Identity
@@ -253,7 +254,7 @@ func changedAppliers(before, after folder.Appliers) (names []string) {
 	}
 	for _, applier := range after.All {
 		old := specs[source{applier.ID, applier.Pointer}]
-		if old != nil && (!manifest.Equal(old.Spec, applier.Spec) || old.DefaultNamespace != applier.DefaultNamespace) {
+		if old != nil && (old.Folder != applier.Folder || !kustomize.RenderAlike(old, &applier)) {
 			names = append(names, applier.Name)
 		}
 	}

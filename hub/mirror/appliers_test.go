@@ -12,6 +12,7 @@ import (
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 func TestListedAppliersStayKnownUntilTheyAreForbidden(t *testing.T) {
@@ -51,4 +52,12 @@ func TestOnlyAppliersThatMatterCauseAResync(t *testing.T) {
 	} {
 		require.Equal(t, c.want, needsResync(c.before, c.after, c.isAdopted, false), name)
 	}
+}
+
+func TestOnlyWhatAnApplierRendersCountsAsItsChange(t *testing.T) {
+	with := func(spec manifest.Fields) folder.Appliers {
+		return folder.Appliers{All: []spoke.Applier{{Name: "Kustomization flux-system/apps", Spec: spec}}}
+	}
+	require.Empty(t, changedAppliers(with(nil), with(manifest.Fields{"suspend": true, "interval": "1h"})))
+	require.Len(t, changedAppliers(with(nil), with(manifest.Fields{"targetNamespace": "shop"})), 1)
 }

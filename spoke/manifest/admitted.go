@@ -42,6 +42,9 @@ func (all managedFields) dropAdmitted(object Fields, s *Schema, createdAt string
 		if strings.HasSuffix(pointer, "/serviceAccount") && slices.Contains(unmanaged, pointer+"Name") {
 			return false
 		}
+		if pointer == ReplicasPointer && all.scaledToZero(object) {
+			return true
+		}
 		// A restore gives a volume its claim without a field manager.
 		return hasDefault(object, s, PointerTokens(pointer)) || strings.HasPrefix(pointer, "/spec/claimRef")
 	})

@@ -18,7 +18,7 @@ type LiveFacts struct {
 	Manager string
 	// OtherManagers are the other field managers that have set a field in the same second.
 	OtherManagers []string
-	// Writes says which field manager has set which fields, and when. It is nil unless there are several such managers.
+	// Writes says which field manager has set which fields, and when. It is nil if there is only one manager, other than Flux or Argo CD.
 	Writes []FieldWrite
 	// HasRestartMark is true if the manifest has one of the fields of RestartPointers.
 	HasRestartMark bool
@@ -46,7 +46,12 @@ func (f LiveFacts) FromGit() bool { return f.Manager == fluxManager || isArgo(f.
 // recordOwnership sets the facts that an edit of a hand-written document needs. object has to be sanitized already.
 func (all managedFields) recordOwnership(facts *LiveFacts, object Fields) {
 	facts.Unowned = all.unowned(object)
-	facts.Writes = all.writes()
+	if all.scaledToZero(object) {
+		facts.LastScale = &ScaleWrite{Replicas: "0"}
+		facts.Unowned = slices.DeleteFunc(facts.Unowned, func(pointer string) bool { return pointer == ReplicasPointer })
+		all = append(slices.Clip(all), zeroScaleEntry)
+	}
+	facts.Writes = all.writes(object)
 	facts.HasRestartMark = hasRestartMark(object)
 }
 

@@ -7,7 +7,7 @@ import (
 
 // ScaleWrite is a write to an object's scale subresource.
 type ScaleWrite struct {
-	// Manager is the field manager of the write.
+	// Manager is the field manager of the write. It is empty for a scale to zero, which leaves no entry in managedFields.
 	Manager string
 	// Replicas is the resulting spec.replicas, as JSON.
 	Replicas string

@@ -32,3 +32,16 @@ func TestManagerSince(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) { require.Equal(t, c.want, c.after.ManagerSince(c.before, now)) })
 	}
 }
+
+func TestAScaleToZeroRightAfterAnApplyIsNotTheAppliers(t *testing.T) {
+	factsOf := func(replicas, owned string) LiveFacts {
+		object, err := Parse([]byte("apiVersion: apps/v1\nkind: Deployment\nspec: {paused: true, replicas: " + replicas + "}\nmetadata:\n  managedFields:\n" +
+			"  - {manager: kustomize-controller, apiVersion: apps/v1, time: '2026-01-01T00:00:00Z', fieldsV1: {'f:spec': {'f:paused': {}, " + owned + "}}}\n"))
+		require.NoError(t, err)
+		facts, _ := Sanitize(object, nil, nil)
+		return facts
+	}
+	applied := factsOf("2", "'f:replicas': {}")
+	require.Empty(t, factsOf("0", "").ManagerSince(applied, applied.ChangedAt))
+	require.Equal(t, fluxManager, factsOf("0", "'f:replicas': {}").ManagerSince(applied, applied.ChangedAt))
+}

@@ -25,8 +25,8 @@ type Ownership struct {
 	flux, others []string
 }
 
-// OwnershipOf returns the ownership of a sanitized object, from the text of the object's Record.
-func OwnershipOf(object Fields, recordText string) Ownership {
+// OwnershipOf returns the ownership of a sanitized object, from the object's facts and the text of its Record.
+func OwnershipOf(object Fields, facts LiveFacts, recordText string) Ownership {
 	// The record is Tideway's own output, so it parses.
 	record, _ := ParseRecord(recordText)
 	var o Ownership
@@ -39,6 +39,9 @@ func OwnershipOf(object Fields, recordText string) Ownership {
 			o.main = writer
 		}
 		*pointers = append(*pointers, ownedPointers(object, manager.Fields, "")...)
+	}
+	if facts.ScaledToZero() {
+		o.others = append(o.others, ReplicasPointer)
 	}
 	return o
 }

@@ -29,9 +29,11 @@ func IsApplier(manager string) bool {
 }
 
 // writes returns the value of LiveFacts.Writes.
-func (all managedFields) writes() []FieldWrite {
+func (all managedFields) writes(object Fields) []FieldWrite {
 	entries := slices.DeleteFunc(slices.Clone(all), func(o managerEntry) bool { return o.subresource == "status" })
-	if len(entries) < 2 {
+	// A write that only removes fields leaves no entry. Only the fields that an applier still owns tell that write from the applier's.
+	isApplied := len(entries) == 1 && IsApplier(entries[0].manager) && entries.describes(object) && typeKey(object) != "v1/Secret"
+	if len(entries) < 2 && !isApplied {
 		return nil
 	}
 	writes := make([]FieldWrite, len(entries))

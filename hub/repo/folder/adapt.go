@@ -18,6 +18,9 @@ func (f Folder) adapt(written manifest.Fields, live *LiveObject, b *kustomize.Bu
 		return manifest.Adaptation{Document: live.wanted, Changed: !manifest.Equal(written, live.wanted)}, true, nil
 	}
 	s := f.substitutionOf(live, b)
+	if f.hasIgnoredVariables(written, live) {
+		s = substitution{applies: true, onCluster: postbuild.Unreadable()}
+	}
 	c, conclusive, err := f.comparison(written, live, b, s)
 	if err != nil {
 		return manifest.Adaptation{}, false, err
@@ -27,9 +30,12 @@ func (f Folder) adapt(written manifest.Fields, live *LiveObject, b *kustomize.Bu
 		c.Ignored = append(c.Ignored, f.definitionsAhead(live.Identity(), c)...)
 	}
 	var adapted manifest.Adaptation
-	if s.applies {
+	switch {
+	case s.applies:
 		adapted = f.blockImpossibleDefinitions(postbuild.Adapt(c).Adaptation, written, live, s)
-	} else {
+	case s.literal:
+		adapted = manifest.AdaptLiteral(written, c.Live.Fields, c.Live.Facts, c.Ignored)
+	default:
 		adapted = manifest.Adapt(written, c.Live.Fields, c.Live.Facts, c.Ignored)
 	}
 	adapted.DependsOnVariables = adapted.DependsOnVariables || definesVariables
@@ -51,6 +57,9 @@ func (f Folder) comparison(
 		}
 	}
 	c = postbuild.Comparison{Document: written, Ignored: f.Format.ignoredPaths(live), OnCluster: s.onCluster, InFolder: s.onCluster}
+	if f.isIdledByKEDA(live) {
+		c.Ignored = append(slices.Clip(c.Ignored), manifest.ReplicasPointer)
+	}
 	needsValues := s.applies && postbuild.HasTemplate(written)
 	substituted := written
 	if needsValues {

@@ -57,7 +57,8 @@ func (ix *Index) leavesOutObjects(name string) bool {
 
 // isAsApplied reports whether no person has changed an object since a tool has applied it.
 func isAsApplied(object *spoke.Object) bool {
-	return object.FromGit() || slices.Contains([]string{"", "helm-controller", "kube-controller-manager"}, object.Manager) && object.LastScale == nil
+	hasNamedScaler := object.LastScale != nil && !object.ScaledToZero()
+	return object.FromGit() || slices.Contains([]string{"", "helm-controller", "kube-controller-manager"}, object.Manager) && !hasNamedScaler
 }
 
 // checkNewDocument refuses a first document for an object that an applier may apply from somewhere else.
@@ -79,7 +80,8 @@ func (p *planBuilder) checkApplier(edit *pendingEdit) (wanted bool, _ error) {
 		return true, nil
 	}
 	name := spoke.ApplierOf(edit.Object)
-	if edit.Operation != spoke.Delete && ix.mayBeFromEarlierApplier(name, edit.LiveObject) {
+	if edit.Operation != spoke.Delete && ix.mayBeFromEarlierApplier(name, edit.Change) {
+		p.Diverged = append(p.Diverged, edit.Identity())
 		return false, nil
 	}
 	if edit.doc == nil {
@@ -109,9 +111,20 @@ func (p *planBuilder) checkApplier(edit *pendingEdit) (wanted bool, _ error) {
 
 // mayBeFromEarlierApplier reports whether the applier of a name has written an object's state so soon after the applier has
 // changed that it may still have used its earlier options.
-func (ix *Index) mayBeFromEarlierApplier(name string, live *LiveObject) bool {
+func (ix *Index) mayBeFromEarlierApplier(name string, c Change) bool {
 	changedAt, hasChanged := ix.appliers.ChangedAt[name]
-	return hasChanged && ix.formerAppliers.Has(name) && live.Object.FromGit() && !live.SeenAt.IsZero() && live.SeenAt.Sub(changedAt) < applierLag
+	return hasChanged && ix.formerAppliers.Has(name) && c.mayBeAppliers() && !c.SeenAt.IsZero() && c.SeenAt.Sub(changedAt) < applierLag
+}
+
+// mayBeAppliers reports whether Flux or Argo CD may have made all of a change. A scale and a removal leave no time in
+// managedFields, so the applier's entry is still the latest after them.
+func (c Change) mayBeAppliers() bool {
+	if !c.Object.FromGit() || c.Before == nil {
+		return c.Object.FromGit()
+	}
+	was, is := c.Before.LastScale, c.Object.LastScale
+	wasScaled := is != nil && (was == nil || *was != *is)
+	return c.Object.ChangedAt.After(c.Before.ChangedAt) && !wasScaled
 }
 
 // mayInferDelete reports whether a missing object says anything about a document. It does not if the document

@@ -10,6 +10,7 @@ import (
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
+	"tideway.dev/tideway/hub/repo/postbuild"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -31,12 +32,18 @@ func (ix *Index) followDocument(a *spoke.Applier) *spoke.Applier {
 	if !manifest.Equal(written["path"], a.Spec["path"]) {
 		return a
 	}
+	parent := VariablesOf(doc.build.Applier, ix.appliers.ConfigMaps)
+	mode := parent.ModeFor(doc.rendered.Fields())
 	followed := *a
 	followed.Spec = maps.Clone(a.Spec)
 	for _, key := range editableOptions {
-		isSubstituted := doc.build.Applier.PostBuild != nil && manifest.ValueHasVariable(written[key])
-		if written[key] != nil && a.Spec[key] != nil && !isSubstituted {
-			followed.Spec[key] = written[key]
+		switch option := written[key]; {
+		case option == nil || a.Spec[key] == nil:
+		case mode == postbuild.Off || !postbuild.HasTemplate(option):
+			followed.Spec[key] = option
+		case mode == postbuild.On && len(postbuild.VariablesIn(option)) == 0:
+			// The option has nothing but escapes, which the parent takes off.
+			followed.Spec[key] = parent.Preview(option)
 		}
 	}
 	return &followed
@@ -65,6 +72,8 @@ type applierChange struct {
 	before, after *kustomize.Build
 	// pointer is the first field of the edited object that the change affects.
 	pointer string
+	// from and to are the applier's Spec before and after the change, as its document spells them. spellFor sets them.
+	from, to manifest.Fields
 }
 
 // applierChangeFor returns the change of an applier's options that an edit needs, or nil if the applier sets none of the edit's fields.
@@ -81,8 +90,14 @@ func (p *planBuilder) applierChangeFor(edit *pendingEdit) (*applierChange, error
 	if err != nil {
 		return nil, err
 	}
+	wanted := p.limits.apply(edit.LiveObject, was.Fields(), adapted).Document
+	if before.LosesApplierTag(was, wanted) {
+		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason,
+			"%s sets the tag of an image that now has a digest and no tag: give the image a tag, or change that object in Git", before)
+	}
 	changed := *before.Applier
-	changed.Spec = before.ChangeApplier(was, p.limits.apply(edit.LiveObject, was.Fields(), adapted).Document)
+	checkWritable := func(file string) error { return p.Index.checkWritable(file, before) }
+	changed.Spec = before.ChangeApplier(was, wanted, checkWritable)
 	if manifest.Equal(changed.Spec, before.Applier.Spec) {
 		return nil, nil
 	}
@@ -199,9 +214,16 @@ func (p *planBuilder) writeApplierDocument(doc *indexedDocument, change *applier
 	if !found || doc.encrypted {
 		return nil, change.refuse(v1alpha1.UnsupportedContentReason, doc.FileLine.String()+" is encrypted or generated")
 	}
+	applied := o.Fields
+	if doc.rendered != nil {
+		applied = doc.rendered.Fields()
+	}
+	if err := change.spellFor(p.substitutionInto(doc, applied).onCluster.Mode()); err != nil {
+		return nil, err
+	}
 	fields := manifest.Copy(o.Fields)
 	spec, _ := manifest.LookUp(fields, change.before.Applier.Pointer).(manifest.Fields)
-	carried, complete := kustomize.CarryOptions(spec, change.before.Applier.Spec, change.after.Applier.Spec)
+	carried, complete := kustomize.CarryOptions(spec, change.from, change.to)
 	if !complete {
 		return nil, change.refuse(v1alpha1.RenderDoesNotMatchLiveReason,
 			"it does not get that setting from "+doc.FileLine.String()+", but from a patch, a variable or a change on the cluster")
@@ -210,6 +232,22 @@ func (p *planBuilder) writeApplierDocument(doc *indexedDocument, change *applier
 	maps.Copy(spec, carried)
 	file.SetObject(o, fields)
 	return files.Edits()
+}
+
+// spellFor sets from and to. mode says whether a parent Kustomization substitutes into the applier's document.
+func (c *applierChange) spellFor(mode postbuild.Mode) error {
+	c.from, c.to = c.before.Applier.Spec, c.after.Applier.Spec
+	switch mode {
+	case postbuild.On:
+		c.from, c.to = postbuild.EscapeValue(c.from).(manifest.Fields), postbuild.EscapeValue(c.to).(manifest.Fields)
+	case postbuild.Uncertain:
+		needsEscapes := func(pointer string) bool { return postbuild.HasTemplate(manifest.LookUp(c.to, pointer)) }
+		if slices.ContainsFunc(differingPointers("", c.from, c.to), needsEscapes) {
+			return c.refuse(v1alpha1.RenderDoesNotMatchLiveReason, "the hub cannot tell whether Flux substitutes for the ${ or $$ in that setting")
+		}
+	case postbuild.Off:
+	}
+	return nil
 }
 
 // comesThrough reports whether a build that reads the applier's document renders the change, and nothing else that is new.
@@ -227,7 +265,7 @@ func (c *applierChange) comesThrough(doc *indexedDocument, before, after *kustom
 		return true
 	}
 	spec, _ := manifest.LookUp(rendered.Fields(), c.before.Applier.Pointer).(manifest.Fields)
-	carried, complete := kustomize.CarryOptions(spec, c.before.Applier.Spec, c.after.Applier.Spec)
+	carried, complete := kustomize.CarryOptions(spec, c.from, c.to)
 	return complete && manifest.Equal(carried, spec)
 }
 

@@ -218,7 +218,7 @@ func (f Folder) compareUse(written manifest.Fields, live *LiveObject, doc *index
 // definitionsAhead returns pointers to the definitions in the document of a Kustomization or a ConfigMap that are ahead of the
 // cluster. The object keeps its old values until Flux applies the folder, which is no reason to change the document back.
 func (f Folder) definitionsAhead(id manifest.Identity, c postbuild.Comparison) (pointers []string) {
-	owners := manifest.OwnershipOf(c.Live.Fields, c.Live.Record)
+	owners := manifest.OwnershipOf(c.Live.Fields, c.Live.Facts, c.Live.Record)
 	live, before := definitionsIn(id, c.Live.Fields), definitionsIn(id, c.Before.Fields)
 	for name, written := range definitionsIn(id, c.Document) {
 		if live[name] == nil || manifest.Equal(live[name], written) {
@@ -226,15 +226,16 @@ func (f Folder) definitionsAhead(id manifest.Identity, c postbuild.Comparison) (
 		}
 		pointer := manifest.ChildPointer(definitionsPointer(id), name)
 		hasJustChanged := c.Before.Fields != nil && !manifest.Equal(before[name], live[name])
-		if owners.WriterOf(pointer) == manifest.FluxWriter || !hasJustChanged && f.isInEffect(id, name) {
+		if owners.WriterOf(pointer) == manifest.FluxWriter || !hasJustChanged && f.isHotfixed(id, name) {
 			pointers = append(pointers, pointer)
 		}
 	}
 	return pointers
 }
 
-// isInEffect reports whether some object on the cluster has the value that the folder gives a variable of a source.
-func (f Folder) isInEffect(source manifest.Identity, name string) bool {
+// isHotfixed reports whether someone has given an object on the cluster the value that the folder gives a variable of a source.
+// A value that Flux has applied does not count: the source had that value too, and has been changed since.
+func (f Folder) isHotfixed(source manifest.Identity, name string) bool {
 	names := []string{name}
 	for _, a := range f.substitutingAppliers() {
 		if defining, _ := VariablesOf(a, f.Appliers.ConfigMaps).SourceOf(name); defining.Object != source {
@@ -245,7 +246,7 @@ func (f Folder) isInEffect(source manifest.Identity, name string) bool {
 			written, uses := f.readIfUsing(doc, names)
 			hasValue := func(live *LiveObject) bool {
 				_, matches := f.compareUse(written, live, doc, names)
-				return matches
+				return matches && f.wasChangedByHand(written, live, doc, name)
 			}
 			if uses && slices.ContainsFunc(f.objectsDescribedBy(doc), hasValue) {
 				return true
@@ -253,6 +254,19 @@ func (f Folder) isInEffect(source manifest.Identity, name string) bool {
 		}
 	}
 	return false
+}
+
+// wasChangedByHand reports whether someone other than Flux has given a field with a variable another value than the cluster's
+// definitions give it.
+func (f Folder) wasChangedByHand(written manifest.Fields, live *LiveObject, doc *indexedDocument, name string) bool {
+	c, _, err := f.comparison(written, live, doc.build, f.substitutionBy(f.Index.applierOf(doc)))
+	if err != nil {
+		return false
+	}
+	c.InFolder = c.OnCluster
+	result := postbuild.Adapt(c)
+	return slices.ContainsFunc(result.Definitions, func(d manifest.Definition) bool { return d.Variable == name }) ||
+		slices.ContainsFunc(result.Blocked, func(field manifest.BlockedChange) bool { return slices.Contains(field.Variables, name) })
 }
 
 // acceptDefinitions adds to the plan the edits of definitions that a change needs, or records their refusals.
@@ -286,7 +300,7 @@ func (p *planBuilder) belongsToChange(definition manifest.Definition, live *Live
 	if limit == nil {
 		return true, nil
 	}
-	if limit.Yields {
+	if limit.Yields || definition.Pointer == manifest.ReplicasPointer && limit.mayBeAutoscaled() {
 		return false, nil
 	}
 	if limit.Before != nil {

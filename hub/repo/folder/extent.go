@@ -162,7 +162,9 @@ func (f Folder) writeFilter(limit *editLimit) manifest.WriteFilter {
 	skipsControllers := f.Proposing && limit.Before == nil
 	isAuthors := func(write manifest.FieldWrite) bool {
 		isControllers := skipsControllers && commitmsg.ActorOf("", write.Manager) == commitmsg.ActorController
-		return !isControllers && (!skipsAppliers || !write.ByApplier())
+		// Only a scale to zero has no field manager.
+		mayBeAutoscalers := write.Manager == "" && limit.mayBeAutoscaled()
+		return !isControllers && !mayBeAutoscalers && (!skipsAppliers || !write.ByApplier())
 	}
 
 	if limit.Before != nil {
@@ -195,5 +197,8 @@ func (f Folder) IsApplied() bool {
 	if f.Format.Applied != nil {
 		return *f.Format.Applied
 	}
-	return f.Appliers.ApplyFolder
+	return f.hasAppliers()
 }
+
+// hasAppliers reports whether an applier's path overlaps the folder, or the index has found an applier that reads the folder.
+func (f Folder) hasAppliers() bool { return f.Appliers.ApplyFolder || f.Index.selection.isApplied }

@@ -124,7 +124,7 @@ type versionKey struct {
 // because a plain hash would let anyone test guesses at the secret.
 func (f Folder) version(live *LiveObject) (string, error) {
 	var s substitution
-	if f.Appliers.ApplyFolder {
+	if f.hasAppliers() {
 		s = f.substitutionOf(live, nil)
 	}
 	key := versionKey{format: f.Format, keepsRecords: f.KeepsRecords, prune: f.Prune, protection: live.protection, substitutes: s.onCluster.Mode()}

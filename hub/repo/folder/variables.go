@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -76,6 +77,8 @@ func (m Manifests) Variables(a *spoke.Applier, configMaps ConfigMapData) postbui
 type substitution struct {
 	// applies is false if no Kustomization is known to apply the document. Variables are then recognized only by their spelling.
 	applies bool
+	// literal is true if Argo CD applies the document. Argo CD substitutes nothing, so the document has no variables.
+	literal bool
 	// applier is nil if the Kustomization cannot be read.
 	applier   *spoke.Applier
 	onCluster postbuild.Variables
@@ -83,7 +86,7 @@ type substitution struct {
 
 func (f Folder) substitutionBy(a *spoke.Applier) substitution {
 	if a == nil || !a.IsFlux() {
-		return substitution{}
+		return substitution{literal: a != nil}
 	}
 	return substitution{applies: true, applier: a, onCluster: VariablesOf(a, f.Appliers.ConfigMaps)}
 }
@@ -93,7 +96,7 @@ func (f Folder) substitutionOf(live *LiveObject, b *kustomize.Build) substitutio
 	if b != nil && b.Applier != nil {
 		return f.substitutionBy(b.Applier)
 	}
-	if !f.Appliers.ApplyFolder && !live.Object.AppliedByFlux {
+	if !f.hasAppliers() && !live.Object.AppliedByFlux {
 		return substitution{}
 	}
 	id, found := f.Index.match(live)
@@ -104,8 +107,7 @@ func (f Folder) substitutionOf(live *LiveObject, b *kustomize.Build) substitutio
 	if a := f.Index.applierOf(doc); a != nil {
 		return f.substitutionBy(a)
 	}
-	isDeclaredUnapplied := f.Format.Applied != nil && !*f.Format.Applied
-	if !live.Object.AppliedByFlux || doc.marked && f.KeepsRecords || isDeclaredUnapplied {
+	if !live.Object.AppliedByFlux || doc.marked && f.KeepsRecords || f.isDeclaredUnapplied() {
 		return substitution{}
 	}
 	// The Kustomization that the object names may get this document by a way that the hub cannot follow, such as an OCI artifact.
@@ -117,6 +119,18 @@ func (f Folder) substitutionOf(live *LiveObject, b *kustomize.Build) substitutio
 	default:
 		return substitution{}
 	}
+}
+
+func (f Folder) isDeclaredUnapplied() bool { return f.Format.Applied != nil && !*f.Format.Applied }
+
+// hasIgnoredVariables reports whether Flux may have given values to the variables in an object's hand-written document, in a
+// target that ignores all appliers. written are the document's fields.
+func (f Folder) hasIgnoredVariables(written manifest.Fields, live *LiveObject) bool {
+	if !f.isDeclaredUnapplied() || !live.Object.AppliedByFlux || !manifest.ValueHasVariable(written) {
+		return false
+	}
+	id, found := f.Index.match(live)
+	return found && !f.Index.byIdentity[id][0].marked
 }
 
 // mayResolveTo reports whether some document of an identity with variables can be an object's, as far as the variables are known.
@@ -155,6 +169,20 @@ func (a Appliers) named(name string) *spoke.Applier {
 		return nil
 	}
 	return &a.All[i]
+}
+
+// applierNamed returns the applier with a name, as the cluster or else the repository shows it, or nil.
+func (f Folder) applierNamed(name string) *spoke.Applier {
+	if a := f.Appliers.named(name); a != nil {
+		return a
+	}
+	selected := f.Index.selection.selected
+	for _, key := range slices.Sorted(maps.Keys(selected)) {
+		if selected[key].Name == name {
+			return selected[key]
+		}
+	}
+	return nil
 }
 
 // inFolder returns the variables as Flux will have them once it has applied the folder: a variable that the folder
@@ -227,7 +255,7 @@ func definitionsIn(id manifest.Identity, fields manifest.Fields) manifest.Fields
 
 // definesVariables reports whether a Kustomization takes variables from an object, in a folder that is applied.
 func (f Folder) definesVariables(id manifest.Identity) bool {
-	if !f.Appliers.ApplyFolder {
+	if !f.hasAppliers() {
 		return false
 	}
 	if id.GroupKind != spoke.KustomizationKind {
@@ -267,8 +295,8 @@ func (p *planBuilder) checkSubstitutedText(edit *pendingEdit) error {
 	var s substitution
 	if edit.doc != nil {
 		s = p.substitutionOf(live, edit.doc.build)
-	} else if p.Appliers.ApplyFolder {
-		s = p.substitutionBy(p.Appliers.named(spoke.ApplierOf(live.Object)))
+	} else if p.Index.selection.isApplied {
+		s = p.substitutionBy(p.applierNamed(spoke.ApplierOf(live.Object)))
 	}
 	if s.applier == nil || s.onCluster.Mode() == postbuild.Off {
 		return nil
@@ -285,7 +313,7 @@ func (p *planBuilder) checkSubstitutedText(edit *pendingEdit) error {
 		}
 	}
 	// Nothing shows that the Kustomization applies this document, or has ever done so.
-	if !p.Appliers.ApplyFolder && !postbuild.HasTemplate(written) {
+	if !p.Index.selection.isApplied && !postbuild.HasTemplate(written) {
 		return nil
 	}
 	if edit.state == needsEdit {

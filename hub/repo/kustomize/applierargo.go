@@ -107,6 +107,7 @@ func (root *appliedRoot) mergeArgoOptions(fields manifest.Fields) string {
 	root.NameSuffix = cmp.Or(options.NameSuffix, root.NameSuffix)
 	root.Patches = slices.Concat(root.Patches, options.Patches)
 	root.addComponents(options.Components, options.IgnoreMissingComponents)
+	root.fileImages = root.Images
 	root.Images = mergeArgoImages(root.Images, options.Images)
 	for _, replica := range options.Replicas {
 		root.Replicas = slices.DeleteFunc(slices.Clone(root.Replicas), func(other types.Replica) bool { return other.Name == replica.Name })

@@ -14,8 +14,10 @@ import (
 
 // ChangeApplier returns the Spec that the build's Applier needs so that its own options render o as want. Fields that the
 // Applier does not set are left to an Editor. Like an Editor's edits, the result is a best guess that has to be rendered.
-func (b *Build) ChangeApplier(o *RenderedObject, want manifest.Fields) manifest.Fields {
+// checkWritable returns an error for a file that the Editor may not edit.
+func (b *Build) ChangeApplier(o *RenderedObject, want manifest.Fields, checkWritable func(file string) error) manifest.Fields {
 	from, to := b.unhashedCopies(o, want)
+	b.leaveTagsToFiles(o, from, to, checkWritable)
 	spec := manifest.Copy(b.Applier.Spec)
 	options := optionsIn(b.Applier, spec)
 	// An option that is applied later overrides the others, so it takes its changes first.
@@ -50,6 +52,66 @@ func setSharedMetadata(shared manifest.Fields, key string, from, to manifest.Fie
 	}
 }
 
+// leaveTagsToFiles is leaveTagsToSource for the entries of the build's applier. It takes a new tag past an entry that only renames
+// the image, if the file that sets the tag is writable.
+func (b *Build) leaveTagsToFiles(o *RenderedObject, from, to manifest.Fields, checkWritable func(file string) error) {
+	if b.Applier == nil {
+		return
+	}
+	var renames manifest.List
+	for _, item := range manifest.Get[manifest.List](optionsIn(b.Applier, b.Applier.Spec), "images") {
+		entry := imageEntryOf(item)
+		if entry.NewName == "" || entry.NewTag != "" || entry.Digest != "" {
+			continue
+		}
+		name, file := entry.Name, o.File
+		if i := slices.IndexFunc(b.Root.fileImages, func(own types.Image) bool { return own.Name == entry.Name }); i >= 0 {
+			// Argo CD replaces the file's entry, and an Editor would take that entry for one that counts.
+			if !b.Applier.IsFlux() {
+				continue
+			}
+			own := b.Root.fileImages[i]
+			name = cmp.Or(own.NewName, name)
+			if own.NewTag != "" || own.Digest != "" {
+				file = b.Root.File
+			}
+		}
+		if !o.Generated && checkWritable(file) == nil {
+			renames = append(renames, manifest.Fields{"name": name, "newName": entry.NewName})
+		}
+	}
+	if len(renames) > 0 {
+		leaveTagsToSource(renames, from, to)
+	}
+}
+
+// LosesApplierTag reports whether want has an image with a digest and no tag, where an entry of the build's Applier sets a tag
+// and no digest. Any edit that renders such an image would override the entry's next tag.
+func (b *Build) LosesApplierTag(o *RenderedObject, want manifest.Fields) (loses bool) {
+	entries := manifest.Get[manifest.List](optionsIn(b.Applier, b.Applier.Spec), "images")
+	from, to := b.unhashedCopies(o, want)
+	eachMapPair("", from, to, func(from, to manifest.Fields) {
+		oldImage, newImage := parseImage(manifest.Get[string](from, "image")), parseImage(manifest.Get[string](to, "image"))
+		setsTag := func(item manifest.Value) bool {
+			entry := imageEntryOf(item)
+			return entry.NewTag != "" && entry.Digest == "" && cmp.Or(entry.NewName, parseImage(entry.Name).name) == oldImage.name
+		}
+		loses = loses || oldImage != newImage && newImage.digest != "" && newImage.tag == "" && slices.ContainsFunc(entries, setsTag)
+	})
+	return loses
+}
+
+// imageEntryOf returns an item of an applier's "images", which is a map in Flux and a string in Argo CD.
+func imageEntryOf(item manifest.Value) (image types.Image) {
+	if text, isText := item.(string); isText {
+		return parseArgoImage(text)
+	}
+	if fields, _ := item.(manifest.Fields); !decodeOptions(fields, &image) {
+		return types.Image{}
+	}
+	return image
+}
+
 // changedImage returns an applier's entry of "images" with the changes of the images that the entry produces.
 func (b *Build) changedImage(entry types.Image, from, to manifest.Fields) types.Image {
 	// The entry may have been merged with an entry of the root, which can supply the new name.
@@ -64,12 +126,19 @@ func (b *Build) changedImage(entry types.Image, from, to manifest.Fields) types.
 		if oldText == newText || newText == "" || oldImage.name != produced {
 			return
 		}
+		// A new digest would override the entry's next newTag, so whoever writes that tag has to replace the digest with it.
+		joinsTag := entry.Digest == "" && newImage.digest != ""
+		if joinsTag && newImage.tag == "" {
+			return
+		}
 		if newImage.name != oldImage.name {
 			entry.NewName = newImage.name
 		}
 		if newImage.tag != oldImage.tag || newImage.digest != oldImage.digest {
-			entry.NewTag = newImage.tag
-			entry.Digest = newImage.digest
+			entry.NewTag, entry.Digest = newImage.tag, newImage.digest
+			if joinsTag {
+				entry.NewTag, entry.Digest = newImage.tag+"@"+newImage.digest, ""
+			}
 		}
 		from["image"] = newText
 	})

@@ -46,6 +46,7 @@ func (root *appliedRoot) mergeFluxOptions(spec manifest.Fields) string {
 		root.PatchesJson6902 = append(slices.Clip(root.PatchesJson6902), types.Patch{Patch: asJSON(patch.Patch), Target: patch.Target})
 	}
 	root.addComponents(options.Components, options.IgnoreMissingComponents)
+	root.fileImages = root.Images
 	root.Images = mergeFluxImages(root.Images, options.Images)
 
 	switch {

@@ -75,6 +75,7 @@ func (e *Editor) Change(o *RenderedObject, want manifest.Fields, scope EditScope
 	}
 	from, to := e.unhashedCopies(o, want)
 	editsSource := scope == EditAll && !o.Generated && e.CheckWritable(o.File) == nil
+	e.leaveTagsToFiles(o, from, to, e.CheckWritable)
 	err := e.editLayers(e.layersOf(o), func(l *editedLayer) error {
 		err := l.editEntries("images", changedImageNames(from, to), func(entries manifest.List) error {
 			if editsSource {

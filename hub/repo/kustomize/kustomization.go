@@ -33,6 +33,8 @@ type Kustomization struct {
 
 	// listsResources is true if the file has entries under "resources" itself, and not only under the older "bases".
 	listsResources bool
+	// fileImages are the entries of "images" in the file of an applier's root, before the applier's entries have joined them.
+	fileImages []types.Image
 	// text is the file's content. It is kept to find the lines of problems.
 	text []byte
 	// nameLines holds the first line on which each value of a "name" key is, if the kustomization has generators.

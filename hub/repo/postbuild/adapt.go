@@ -164,7 +164,7 @@ func rootOf(state State, document manifest.Fields) liveValue {
 	}
 	fields := manifest.Copy(state.Fields)
 	manifest.AsStringData(fields, manifest.Get[manifest.Fields](document, "stringData"))
-	return liveValue{value: fields, owners: manifest.OwnershipOf(state.Fields, state.Record)}
+	return liveValue{value: fields, owners: manifest.OwnershipOf(state.Fields, state.Facts, state.Record)}
 }
 
 func (l liveValue) found() bool { return l.value != nil }

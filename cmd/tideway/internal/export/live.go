@@ -184,6 +184,11 @@ func (o FolderObject) AdaptToLive(live *spoke.Object, ignored []string) (_ manif
 	if live.ProvisionedVolume && manifest.LookUp(liveFields, ReclaimPolicyPointer) == nil {
 		ignored = append(slices.Clip(ignored), ReclaimPolicyPointer)
 	}
+	// Argo CD substitutes nothing.
+	if o.applier != nil && !o.applier.IsFlux() {
+		literal := manifest.AdaptLiteral(written, liveFields, live.LiveFacts, ignored)
+		return literal.Document, literal.Changed
+	}
 	adapted := manifest.Adapt(written, liveFields, live.LiveFacts, ignored)
 	// ${x} is compared as plain text in two cases. One is a variable that could not produce the live value. The other is a document
 	// that Tideway wrote for an object that Flux does not apply: there, ${x} is simply what the cluster had.

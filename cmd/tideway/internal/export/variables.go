@@ -90,8 +90,10 @@ func (v folderVariables) adapt(o FolderObject, live *spoke.Object, ignored []str
 	if !postbuild.HasTemplate(written) {
 		return nil, nil, false
 	}
+	// A variable may hold an image's digest, which is then no pin.
+	liveFields := o.comparedFields(variables.Preview(written).(manifest.Fields), live)
 	result := postbuild.Adapt(postbuild.Comparison{
-		Document: written, Live: postbuild.State{Fields: o.comparedFields(written, live), Facts: live.LiveFacts, Record: live.Record},
+		Document: written, Live: postbuild.State{Fields: liveFields, Facts: live.LiveFacts, Record: live.Record},
 		Ignored: ignored, InFolder: variables, OnCluster: variables, Exact: true,
 	})
 	adapted = manifest.Copy(result.Document)

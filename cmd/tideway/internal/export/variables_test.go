@@ -25,3 +25,12 @@ func TestAFieldWithAnUnknownVariableIsNamedOrDiffersWithoutItsValue(t *testing.T
 	require.Len(t, uncompared, 1)
 	require.Contains(t, uncompared[0], "/data/applied")
 }
+
+func TestAVariableIsPlainTextUnderArgoCD(t *testing.T) {
+	const head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+	written, err := manifest.Parse([]byte(head + "data: {url: 'http://${HOST}:80'}\n"))
+	require.NoError(t, err)
+	o := FolderObject{applier: &spoke.Applier{ID: manifest.Identity{GroupKind: spoke.ApplicationKind}}}.WithFields(written)
+	_, differs := o.AdaptToLive(&spoke.Object{YAML: spoke.NewText([]byte(head + "data: {url: 'http://db:80'}\n"))}, nil)
+	require.True(t, differs)
+}
