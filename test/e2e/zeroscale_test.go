@@ -27,16 +27,16 @@ func TestAScaleToZeroIsCommittedRightAfterFluxIsSuspended(t *testing.T) {
 	f.Start()
 	m := f.NewMirror("deployments")
 	m.Target.Spec.Path = "app"
-	m.Repo.Commit(shopFolder(f.Name)...)
-	applyShopWithFlux(f, m.Repo)
+	f.Repo.Commit(shopFolder(f.Name)...)
+	applyShopWithFlux(f, f.Repo)
 	m.Start()
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 
 	f.Spoke.MustKubectl("patch", "kustomization/shop", "--type=merge", "-p", `{"spec": {"suspend": true}}`)
 	f.Spoke.MustKubectl("scale", "-n", f.Name, "deployment/web", "--replicas=0")
-	m.Repo.WaitForText("app/web.yaml", "replicas: 0")
+	f.Repo.WaitForText("app/web.yaml", "replicas: 0")
 	f.Spoke.MustKubectl("scale", "-n", f.Name, "deployment/web", "--replicas=2")
-	m.Repo.WaitForText("app/web.yaml", "replicas: 2")
+	f.Repo.WaitForText("app/web.yaml", "replicas: 2")
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 }
 
