@@ -24,6 +24,7 @@ spec: {interval: 1h, path: ./app, prune: true, sourceRef: {kind: GitRepository, 
 
 func TestAScaleToZeroIsCommittedRightAfterFluxIsSuspended(t *testing.T) {
 	f := fleet.Alone(t)
+	f.UsePrivateSpoke()
 	f.Start()
 	m := f.NewMirror("deployments")
 	m.Target.Spec.Path = "app"
@@ -42,6 +43,7 @@ func TestAScaleToZeroIsCommittedRightAfterFluxIsSuspended(t *testing.T) {
 
 func TestAScaleToZeroIsProposedAndHeldUntilItIsUndone(t *testing.T) {
 	f := fleet.Alone(t)
+	f.UsePrivateSpoke()
 	f.Start()
 	s := newProposingShop(t, f, f.NewMirror("deployments"))
 	s.Target.Spec.PullRequests.Hold = &metav1.Duration{Duration: time.Hour}
