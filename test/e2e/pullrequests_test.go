@@ -326,6 +326,13 @@ func TestWhatIsRevertedStaysOpenAndWhatIsUndoneIsClosed(t *testing.T) {
 	s.setPrice(f.Spoke, "cherry", "one")
 	require.Equal(t, reverted.Number, s.waitForLines("-apple: one", "+apple: two").Number)
 
+	tenant := tenantOf(t, f)
+	w := newTestBrowser(t, tenant.url)
+	w.enter("token", tenant.token+"\r")
+	w.click(".row .name", f.Name)
+	w.see(".objects", "Pull requests: 1", "reverted on the cluster", "prices")
+	require.Equal(t, reverted.URL, w.value(`document.querySelector(".objects li a").href`))
+
 	require.Contains(t, f.MustTideway("commit", "main", "-n", f.Name, "-m", "Raise prices, which closes #1 for @boss"), reverted.URL)
 	title := s.gitea.PullRequest(reverted.Number).Title
 	require.Equal(t, "Raise prices, which closes #1 for @boss", strings.ReplaceAll(title, "\u200b", ""))

@@ -261,23 +261,7 @@ func (b *Build) AsApplied(o *RenderedObject) manifest.Fields {
 	if b.Applier == nil {
 		return fields
 	}
-	var substitute func(manifest.Value) manifest.Value
-	substitute = func(value manifest.Value) manifest.Value {
-		switch value := value.(type) {
-		case manifest.Fields:
-			for key, field := range value {
-				value[key] = substitute(field)
-			}
-		case manifest.List:
-			for i, item := range value {
-				value[i] = substitute(item)
-			}
-		case string:
-			return substituteInline(b.Applier, value)
-		}
-		return value
-	}
-	substitute(fields)
+	replaceStrings(fields, func(text string) string { return substituteInline(b.Applier, text) })
 	if o.Namespace != "" {
 		manifest.Get[manifest.Fields](fields, "metadata")["namespace"] = o.Namespace
 	}

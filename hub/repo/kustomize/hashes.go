@@ -41,29 +41,34 @@ func (b *Build) renameReferences(object manifest.Fields, namespace string, newNa
 	if b == nil || len(b.hashed) == 0 {
 		return
 	}
-	var visit func(manifest.Value) manifest.Value
-	visit = func(value manifest.Value) manifest.Value {
-		switch value := value.(type) {
-		case manifest.Fields:
-			for key, field := range value {
-				value[key] = visit(field)
-			}
-		case manifest.List:
-			for i, item := range value {
-				value[i] = visit(item)
-			}
-		case string:
-			for _, generated := range b.hashed[NameBeforeHash(value)] {
-				if generated.Namespace == "" || namespace == "" || manifest.CanExpandTo(generated.Namespace, namespace) {
-					return newName(generated)
-				}
+	rename := func(name string) string {
+		for _, generated := range b.hashed[NameBeforeHash(name)] {
+			if generated.Namespace == "" || namespace == "" || manifest.CanExpandTo(generated.Namespace, namespace) {
+				return newName(generated)
 			}
 		}
-		return value
+		return name
 	}
 	for key, field := range object {
 		if key != "metadata" {
-			object[key] = visit(field)
+			object[key] = replaceStrings(field, rename)
 		}
 	}
+}
+
+// replaceStrings replaces each string in a value, in place, and returns the value.
+func replaceStrings(value manifest.Value, replace func(string) string) manifest.Value {
+	switch value := value.(type) {
+	case manifest.Fields:
+		for key, field := range value {
+			value[key] = replaceStrings(field, replace)
+		}
+	case manifest.List:
+		for i, item := range value {
+			value[i] = replaceStrings(item, replace)
+		}
+	case string:
+		return replace(value)
+	}
+	return value
 }

@@ -426,7 +426,6 @@ components:
             commit: {type: string}
             time: {type: string, format: date-time}
             delaySeconds: {type: number, description: How long its oldest change took from being seen to being accepted.}
-            proposed: {type: boolean, description: True if the commit is on the branch of a pull request.}
     Cluster:
       allOf:
       - $ref: "#/components/schemas/Progress"

@@ -67,8 +67,6 @@ type Push struct {
 	Commit       string      `json:"commit"`
 	Time         metav1.Time `json:"time"`
 	DelaySeconds float64     `json:"delaySeconds"`
-	// Proposed is true if the commit is on the branch of a pull request.
-	Proposed bool `json:"proposed,omitempty"`
 }
 
 // Delay returns how long the oldest pending change has waited. If no change is pending, it returns the delay of the

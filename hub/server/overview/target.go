@@ -117,7 +117,7 @@ func (f FleetObjects) summarizeTarget(target *v1alpha1.GitTarget) TargetSummary 
 	if status.LastPushTime != nil {
 		t.LastPush = &Push{
 			Target: t.Namespace + "/" + t.Name, Commit: status.LastCommit, Time: *status.LastPushTime,
-			DelaySeconds: cmp.Or(status.LastDelay, &metav1.Duration{}).Seconds(), Proposed: target.Spec.PullRequests != nil,
+			DelaySeconds: cmp.Or(status.LastDelay, &metav1.Duration{}).Seconds(),
 		}
 	}
 	t.Finding = worstFinding(t.Findings)

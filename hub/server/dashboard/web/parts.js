@@ -68,12 +68,12 @@ export function mirrorDelay(progress) {
 
 export function lastCommit({ lastPush: push }) {
   if (!push) return noValue();
-  const id = push.commit.slice(0, 7);
-  // The history has only the commits of the target's branch, so a proposed commit has no page.
-  const name = push.proposed
-    ? h("span.sha", id)
-    : h("a.sha", { href: buildUrl(commitPath(push.target, push.commit)) }, id);
-  return h("span.commit", name, " ", liveAge(push.time));
+  return h(
+    "span.commit",
+    h("a.sha", { href: buildUrl(commitPath(push.target, push.commit)) }, push.commit.slice(0, 7)),
+    " ",
+    liveAge(push.time),
+  );
 }
 
 // loadingPanel returns an element that shows what load returns, and has a method refresh to load it again. The
