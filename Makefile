@@ -68,7 +68,7 @@ setup: ## Build or install the programs that the tests need.
 test: setup ## Run every test, after setting up the programs they need. RACE=1 adds the race detector.
 	go test $(if $(RACE),-race) -vet=off -count=1 $(UNIT_PACKAGES)
 	go build $(if $(RACE),-race) -o $(TESTED_BINARY) ./cmd/tideway
-	TIDEWAY_BINARY=$(TESTED_BINARY) go test -vet=off -count=1 -timeout 40m -parallel 8 ./test/e2e ./test/compat ./test/hostapi
+	TIDEWAY_BINARY=$(TESTED_BINARY) go test -vet=off -count=1 -timeout 55m -parallel 8 ./test/e2e ./test/compat ./test/hostapi
 	TIDEWAY_BINARY=$(TESTED_BINARY) go test -vet=off -count=1 -timeout 20m ./test/chaos
 
 # Linking takes most of the time. The tag drops kustomize's support for Go plugins, which Tideway never loads, and

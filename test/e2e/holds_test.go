@@ -117,6 +117,7 @@ func TestHistoryHasEachMergedPullRequestOnce(t *testing.T) {
 		s.waitForNoBranches()
 		price = style
 	}
+	f.Hub.WaitFor(s.Target, "Complete", "True")
 
 	var page history.Page
 	listed := f.MustTideway("history", "--from", s.gitea.Repo.Clone(), "--cluster", f.Name, "-o", "json")

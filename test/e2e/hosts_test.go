@@ -86,7 +86,7 @@ func TestSSHWithEveryKeyAndStrictHostKeys(t *testing.T) {
 		{"ssh-privatekey", locked.Private, "ssh-password", "open sesame", "known_hosts", known("rsa") + known("ed25519")},
 	} {
 		rotateGitCredentials(f, m, credentials...)
-		f.Hub.WaitForReady(m.Git)
+		f.Hub.WaitForReady(m.Git, m.Target)
 		f.Repo.Commit("NOTES.md", rand.Text())
 		editAndWaitForCommit(f, objects[0])
 	}

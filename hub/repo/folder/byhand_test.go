@@ -34,7 +34,7 @@ func TestAWriteWithoutAnEntryInManagedFieldsIsNotTakenForFluxs(t *testing.T) {
 			line: "  replicas: ${COUNT}\n", postBuild: "  postBuild:\n    substitute:\n      COUNT: \"2\"\n", before: two, after: zero,
 			want: "cluster/app.yaml\n-      COUNT: \"2\"\n+      COUNT: \"0\"\n",
 		},
-		"a count that is a hidden variable": {line: "  replicas: ${COUNT}\n", postBuild: fromSecret, before: two, after: zero, refused: "/spec/replicas"},
+		"a count that is a hidden variable": {line: "  replicas: ${COUNT}\n", postBuild: hiddenVariables, before: two, after: zero, refused: "/spec/replicas"},
 		"a field that goes back to its default": {
 			line: "  revisionHistoryLimit: 3\n", before: fluxWorkload("revisionHistoryLimit: 3", "'f:revisionHistoryLimit': {}", ""),
 			after: fluxWorkload("revisionHistoryLimit: 10", "", ""), want: "app/web.yaml\n-  revisionHistoryLimit: 3\n+  revisionHistoryLimit: 10\n",
@@ -121,10 +121,10 @@ func TestFluxsRevertIsNotWrittenIntoAFolderThatIsAppliedIndirectly(t *testing.T)
 	}
 }
 
-const fromSecret = "  postBuild: {substituteFrom: [{kind: Secret, name: s}]}\n"
+const hiddenVariables = "  postBuild: {substituteFrom: [{kind: Secret, name: s}]}\n"
 
 func TestACopyWithAHiddenValueGetsNoDocumentInAFolderThatIsAppliedIndirectly(t *testing.T) {
-	for name, f := range indirectlyAppliedFolders(t, imageMap("web", "${HOST}/web", "x"), fromSecret) {
+	for name, f := range indirectlyAppliedFolders(t, imageMap("web", "${HOST}/web", "x"), hiddenVariables) {
 		t.Run(name, func(t *testing.T) {
 			live := liveObjectOf(t, appliedAs("app", imageMap("copy", "hunter2/web", "x")))
 			outcome, err := Plan(f.Folder, []Change{{LiveObject: live, Operation: spoke.Create}})
@@ -147,7 +147,7 @@ func TestAMirrorBelowFluxsPathRefusesSubstitutedTextOnlyIfItIsApplied(t *testing
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newAppliedFolder(t, "clusters/prod/mirror", fileContents{c.kustomization: "resources: []\n"},
-				fluxApplier("root", c.path, ""), fluxApplier("app", "app", fromSecret))
+				fluxApplier("root", c.path, ""), fluxApplier("app", "app", hiddenVariables))
 			f.KeepsRecords = true
 			patch, refused := f.follow(appliedState(t, "app", imageMap("web", "hunter2/web", "x")))
 			require.Equal(t, c.isApplied, patch == "", refused)
