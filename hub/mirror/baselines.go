@@ -151,8 +151,14 @@ func LastComparisonOf(status v1alpha1.GitTargetStatus, now time.Time) LastCompar
 	// With these reasons, the counts come from a comparison of the whole folder.
 	afterComparison := []string{
 		v1alpha1.ObjectsRefusedReason, v1alpha1.ObjectsDivergedReason, v1alpha1.ObjectsSkippedReason, v1alpha1.CredentialsWithheldReason,
+		v1alpha1.PullRequestsOpenReason, v1alpha1.PullRequestClosedReason,
 	}
 	namesAll := int(status.Diverged) == len(status.DivergedObjects) && int(status.RefusedCount) == len(status.Refused)
+	// The objects of an open pull request differ from their documents too.
+	for _, request := range status.PullRequests {
+		last.diverged.Insert(request.Objects...)
+		namesAll = namesAll && len(request.Objects) < maxExamples
+	}
 	for _, condition := range status.Conditions {
 		if condition.Type == v1alpha1.CompleteCondition {
 			last.othersMatched = namesAll && (condition.Status == metav1.ConditionTrue || slices.Contains(afterComparison, condition.Reason))

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/hub/mirror/proposal"
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/githost"
 	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke"
@@ -36,6 +39,17 @@ func (r *proposalRound) commit(d *draft, window closedWindow, withdrawn map[mani
 	if err != nil || len(outcome.Files) == 0 {
 		return outcome, err
 	}
+	err = r.commitEdits(d, window, outcome, withdrawn)
+	outcome.Files = nil
+	return outcome, err
+}
+
+// commitEdits adds the commit with a window's planned edits to a draft.
+func (r *proposalRound) commitEdits(d *draft, window closedWindow, outcome folder.EditPlan, withdrawn map[manifest.Identity]bool) error {
+	covered, err := r.coveredChanges(d, window, outcome)
+	if err != nil {
+		return err
+	}
 	description := describeWindow(&r.base.config, window, outcome.Edits)
 	if window.listed {
 		description.trailers.Actor = commitmsg.ActorUnknown
@@ -43,26 +57,70 @@ func (r *proposalRound) commit(d *draft, window closedWindow, withdrawn map[mani
 	}
 	description.trailers.Path = r.base.config.Path
 	description.trailers.Branch = commitmsg.BranchPosition{Name: d.request.branch, Number: len(d.content.Commits) + 1}
-	edited := map[*folder.LiveObject]bool{}
-	for _, edit := range outcome.Edits {
-		edited[edit.LiveObject] = true
-	}
-	for _, c := range window.changes {
-		if edited[c.LiveObject] {
-			description.trailers.Proposes = append(description.trailers.Proposes, r.proposedChange(c, withdrawn[c.Identity()]))
-		}
+	for _, c := range covered {
+		description.trailers.Proposes = append(description.trailers.Proposes, r.proposedChange(c, withdrawn[c.Identity()]))
 	}
 	description = inert(description)
 	if err := d.planner.commit(window.plannedCommit(), outcome, description); err != nil {
-		return outcome, err
+		return err
 	}
 	commit := proposal.NewCommit(d.branch.Head(), description.author.Name, description.text, description.trailers)
 	d.content.Add(commit)
 	if window.request != nil {
 		d.title = proposal.TitleOf(commit.Subject)
 	}
-	outcome.Files = nil
-	return outcome, nil
+	return nil
+}
+
+// coveredChanges returns the changes that some edits carry out. One edit can serve several objects, as when they share an entry
+// of "images" or a variable, and the pull request has to answer for each of them.
+func (r *proposalRound) coveredChanges(d *draft, window closedWindow, outcome folder.EditPlan) (covered []queuedChange, _ error) {
+	edited, inWindow := sets.New[*folder.LiveObject](), sets.New[manifest.Identity]()
+	for _, edit := range outcome.Edits {
+		edited.Insert(edit.LiveObject)
+	}
+	var others []queuedChange
+	for _, c := range window.changes {
+		inWindow.Insert(c.Identity())
+		if edited.Has(c.LiveObject) {
+			covered = append(covered, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	for _, id := range outcome.AlsoSynced {
+		for _, live := range r.base.live.CoveredBy(id) {
+			if !inWindow.Has(live.Identity()) {
+				inWindow.Insert(live.Identity())
+				others = append(others, unseenChange(folder.Change{LiveObject: live, Operation: spoke.Update}))
+			}
+		}
+	}
+	if len(others) == 0 {
+		return covered, nil
+	}
+	after, err := d.dir().With(outcome.Files)
+	if err != nil {
+		return nil, err
+	}
+	// An object is covered if the edits alone bring the draft in line with it.
+	for _, step := range []struct {
+		dir  git.Dir
+		want folder.Likeness
+	}{{d.dir(), folder.Differs}, {after, folder.Same}} {
+		var matching []queuedChange
+		for _, c := range others {
+			likeness, err := r.compare(step.dir, c)
+			if err != nil {
+				return nil, err
+			}
+			if likeness == step.want {
+				matching = append(matching, c)
+			}
+		}
+		others = matching
+	}
+	return append(covered, others...), nil
 }
 
 // inert keeps the text of a commit from mentioning people or closing issues, which a host would do once the commit is merged.

@@ -180,11 +180,11 @@ func (r *proposalRound) admitted(changes []queuedChange, owner proposal.Owner) (
 		id := c.Identity()
 		_, followsPostponed := r.base.result.postponed[id]
 		switch {
-		case r.isCommitted(c):
+		case r.isCommitted(c, owner):
 		case awaitsMerge, followsPostponed, !r.suspects.admit(id):
 			r.postpone(id, c.lastEvent)
 		case r.suspects.isConvicted(id):
-			if latest, isLatest := r.combinedAtLast(c); isLatest {
+			if latest, isLatest := r.combinedAtLast(c, owner); isLatest {
 				admitted = append(admitted, latest)
 			}
 		default:
@@ -196,11 +196,11 @@ func (r *proposalRound) admitted(changes []queuedChange, owner proposal.Owner) (
 
 // combinedAtLast returns all of an object's changes in this round as one, if c is the last of them. A commit that the host has
 // refused would otherwise stay on the branch although a later change has removed the cause.
-func (r *proposalRound) combinedAtLast(c queuedChange) (_ queuedChange, isLast bool) {
+func (r *proposalRound) combinedAtLast(c queuedChange, owner proposal.Owner) (_ queuedChange, isLast bool) {
 	var own []queuedChange
 	for _, window := range r.base.windows {
 		for _, other := range window.changes {
-			if other.Identity() == c.Identity() && other.isProposed() && !other.listed && !r.isCommitted(other) {
+			if other.Identity() == c.Identity() && other.isProposed() && !other.listed && !r.isCommitted(other, owner) {
 				own = append(own, other)
 			}
 		}
@@ -217,8 +217,11 @@ func (r *proposalRound) combinedAtLast(c queuedChange) (_ queuedChange, isLast b
 	return combined, own[len(own)-1].lastEvent == c.lastEvent
 }
 
-// isCommitted reports whether a branch has a change already, from a push whose reply was lost or whose round failed later.
-func (r *proposalRound) isCommitted(c queuedChange) bool {
+// isCommitted reports whether the request that a change belongs in has it already, from a push whose reply was lost or whose
+// round failed later. That is its owner's request, or the one that creates its object.
+func (r *proposalRound) isCommitted(c queuedChange, owner proposal.Owner) bool {
 	// A delete that was inferred from a list has no resourceVersion that would tell it from an earlier one.
-	return !c.listed && slices.ContainsFunc(r.open, func(request *pullRequest) bool { return request.content.HasEvent(r.eventOf(c)) })
+	return !c.listed && slices.ContainsFunc(r.open, func(request *pullRequest) bool {
+		return request.content.HasEvent(r.eventOf(c)) && (request.owner() == owner || request.content.Creates(c.Identity()))
+	})
 }

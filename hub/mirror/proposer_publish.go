@@ -64,6 +64,10 @@ func (r *proposalRound) push(d *draft) error {
 		if err != nil {
 			return err
 		}
+		if r.isClosedByNow(request) {
+			// Nobody has declined these commits, so the next round proposes their changes in a new request.
+			return git.ErrPlanOutdated
+		}
 		for i := range d.content.Commits {
 			d.content.Commits[i].ID = ids.Sent(d.content.Commits[i].ID)
 		}
@@ -79,6 +83,15 @@ func (r *proposalRound) push(d *draft) error {
 	}
 	request.wantedTitle = cmp.Or(d.title, request.wantedTitle)
 	return nil
+}
+
+// isClosedByNow reports whether the host says that someone has closed a request since the round began.
+func (r *proposalRound) isClosedByNow(request *pullRequest) bool {
+	if request.host.Number == 0 {
+		return false
+	}
+	current, _, err := r.host.Get(r.ctx, request.host.Number)
+	return err == nil && current.State == githost.Closed
 }
 
 // editedFiles returns the files that the draft's new commits change.

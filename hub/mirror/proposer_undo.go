@@ -1,6 +1,8 @@
 package mirror
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"tideway.dev/tideway/hub/mirror/proposal"
@@ -63,6 +65,7 @@ func (r *proposalRound) reverts(d *draft, c queuedChange) (bool, error) {
 	if onBase != folder.Differs || err != nil {
 		return err == nil, err
 	}
+	c.ByAnyWriter = true
 	outcome, err := r.planOn(proposed, c)
 	for _, edit := range outcome.Files {
 		proposedText, proposedErr := contentAt(proposed, edit.Path)
@@ -140,6 +143,11 @@ func (r *proposalRound) addToOthersDraft(
 				return nil, err
 			}
 			belongs = len(onBase.Files)+len(onBase.Refused)+len(onBase.ConversionRequests) == 0
+			if !belongs {
+				if err := r.takeBackLines(d, window, c); err != nil {
+					return nil, err
+				}
+			}
 		}
 		if belongs {
 			taken = append(taken, c)
@@ -156,6 +164,49 @@ func (r *proposalRound) addToOthersDraft(
 	outcome, err := r.commit(d, window, withdrawn)
 	addUnwritten(unwritten, outcome)
 	return rest, err
+}
+
+// takeBackLines deals with a change that undoes some of what someone else's draft proposes, and does something new as well.
+// The draft gets only the lines that return to the base's, and is closed if that leaves nothing.
+func (r *proposalRound) takeBackLines(d *draft, window closedWindow, c queuedChange) error {
+	if d.merge.Result != git.MergedCleanly {
+		return nil
+	}
+	outcome, err := r.planOn(d.dir(), c)
+	if err != nil {
+		return err
+	}
+	base := r.base.push.BaseDir()
+	var files []git.FileEdit
+	for _, edit := range outcome.Files {
+		proposedText, proposedErr := contentAt(d.dir(), edit.Path)
+		baseText, baseErr := contentAt(base, edit.Path)
+		if err := cmp.Or(proposedErr, baseErr); err != nil {
+			return err
+		}
+		if text, changed := proposal.TakeBack(proposedText, baseText, edit.Content); changed {
+			files = append(files, git.FileEdit{Path: edit.Path, Content: text})
+		}
+	}
+	if len(files) == 0 || slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
+		return nil
+	}
+	after, err := d.dir().With(files)
+	if err != nil {
+		return err
+	}
+	if after.ID() == base.ID() {
+		d.farewell = r.subject.UndoneComment(window.author.Username)
+		return nil
+	}
+	if d.planner == nil {
+		if err := r.startCommits(d, nil); err != nil {
+			return err
+		}
+	}
+	d.noteEvent(c)
+	outcome.Files, window.request, window.changes = files, nil, []queuedChange{c}
+	return r.commitEdits(d, window, outcome, map[manifest.Identity]bool{c.Identity(): hasFiles(base, filesAfter(files))})
 }
 
 // noteChangesByHand records when a draft's objects were last changed by hand, and which reverted changes that has brought back.

@@ -74,6 +74,15 @@ func (r *proposalRound) followUnseenChange(c queuedChange) error {
 		d.noteEvent(c)
 		latest, _ := d.content.Latest(id)
 		wasApplied := slices.ContainsFunc(c.Object.Writes, func(w manifest.FieldWrite) bool { return w.ByApplier() && w.At.After(latest.Last) })
+		if c.Operation != spoke.Delete && isScaledByHand(c.Object) && c.Object.FromGit() && !wasApplied {
+			// Nothing with a date has happened since the proposed change, so it is the scale that may have undone it.
+			if err := r.addUnseenChange(d, c, false); err != nil {
+				return err
+			}
+		}
+		if !d.takesChanges() || !d.content.Has(id) {
+			continue
+		}
 		if !d.content.IsReverted(id) && (!isByHand || wasApplied) {
 			reverts, err := r.reverts(d, c)
 			if err != nil {
@@ -111,14 +120,20 @@ func (r *proposalRound) addUnseenChange(d *draft, c queuedChange, mayCommit bool
 		d.farewell = r.subject.UndoneComment("")
 		return nil
 	}
+	if len(withdrawn) == 0 && !mayCommit {
+		return nil
+	}
 	if len(withdrawn) == 0 {
 		wasProposed, err := r.wasProposed(c.Change)
-		if wasProposed || !mayCommit || err != nil {
+		if wasProposed || err != nil {
 			return err
 		}
 		// The writes from before the gap have been seen, and are in other requests or in none.
 		latest, _ := d.content.Latest(c.Identity())
 		c.Since = moment.Later(c.Since, latest.Last).Truncate(time.Second)
+	} else {
+		// The object is as the base has it, so every difference from the draft is one to take back.
+		c.Extent = folder.Extent{Undated: true}
 	}
 	outcome, err := r.commit(d, closedWindow{changeOrigin: c.changeOrigin, changes: []queuedChange{c}}, withdrawn)
 	r.base.result.resyncOutcomes = append(r.base.result.resyncOutcomes, outcome)

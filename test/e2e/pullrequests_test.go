@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -239,6 +240,13 @@ spec: {interval: 1h, path: ./app, prune: true, sourceRef: {kind: GitRepository, 
 	reconcileFlux()
 	s.waitForRequest(lost.Number, saysReverted)
 	require.Equal(t, lost.Number, s.waitForLines("+annotations:", "+note: urgent").Number)
+
+	// One write undoes a person's change, and makes another.
+	s.setPrice(alice, "apple", "two")
+	overruled := s.waitForLines("-apple: one", "+apple: two")
+	f.Spoke.As("carol").MustKubectl("patch", "-n", f.Name, "configmap/prices", "-p", `{"data": {"apple": "one", "cherry": "two"}}`)
+	s.waitForRequest(overruled.Number, isClosed)
+	s.waitForLines("-cherry: one", "+cherry: two")
 }
 
 func TestEachWayOfMergingWorksTwiceInARowWhileTheBaseMoves(t *testing.T) {
@@ -347,7 +355,15 @@ func TestWhatIsRevertedStaysOpenAndWhatIsUndoneIsClosed(t *testing.T) {
 	require.True(t, strings.HasPrefix(deleted.Title, "Delete ConfigMap"), deleted.Title)
 	s.deliver()
 	s.waitForRequest(deleted.Number, saysReverted)
-	require.Len(t, s.gitea.PullRequests("all"), 3)
+	s.gitea.Close(deleted.Number)
+	s.waitForNoBranches()
+
+	// The operator's field keeps the Deployment different from the base's, also after a revert.
+	s.setImage(f.Spoke, "1.2")
+	beside := s.waitForLines("-image: example.com/web:1.0", "+image: example.com/web:1.2")
+	s.deliver()
+	s.waitForRequest(beside.Number, saysReverted)
+	require.Len(t, s.gitea.PullRequests("all"), 4)
 }
 
 func TestAHubThatStartsFindsItsRequestsAndOpensNoneTwice(t *testing.T) {
@@ -388,6 +404,13 @@ func TestAHubThatStartsFindsItsRequestsAndOpensNoneTwice(t *testing.T) {
 	again := s.waitForLines("-apple: one", "+apple: three")
 	restart(s.deliver)
 	s.waitForRequest(again.Number, saysReverted)
+
+	// A scale leaves no time in managedFields.
+	f.Hub.WaitFor(s.Target, "Complete", "False/PullRequestsOpen")
+	restart(func() { f.Spoke.MustKubectl("scale", "-n", f.Name, "deployment/web", "--replicas=7") })
+	s.waitForLines("-apple: one", "+apple: three", "-replicas: 2", "+replicas: 7")
+	restart(func() { f.Spoke.MustKubectl("scale", "-n", f.Name, "deployment/web", "--replicas=2") })
+	s.waitForLines("-apple: one", "+apple: three")
 	require.Len(t, s.gitea.PullRequests("all"), 3)
 }
 
@@ -427,4 +450,23 @@ func TestTheGuideToAdoptingLeadsToAPullRequest(t *testing.T) {
 	request := s.waitForLines("-image: example.com/web:1.0", "+image: example.com/web:1.1")
 	require.Equal(t, fmt.Sprintf("Update Deployment %s/web (by alice on %s)", f.Name, f.Name), request.Title)
 	require.Contains(t, guide, fmt.Sprintf("Update Deployment %s/web (by alice on east)", f.Name))
+}
+
+func TestAnEditThatServesTwoObjectsProposesBoth(t *testing.T) {
+	f := fleet.For(t)
+	s := newProposingShop(t, f, f.NewMirror("deployments"))
+	worker := strings.NewReplacer("\n  name: web", "\n  name: worker", "app: web", "app: worker").Replace(shopFolder(f.Name)[1])
+	s.gitea.Commit("app/worker.yaml", worker,
+		"app/kustomization.yaml", "resources: [web.yaml, worker.yaml]\nimages:\n- name: example.com/web\n  newTag: v1\n")
+	f.Spoke.MustKubectl("apply", "--server-side", "--field-manager=kustomize-controller", "-k", filepath.Join(s.gitea.Repo.Clone(), "app"))
+	f.Hub.WaitFor(s.Start().Target, "Complete", "True")
+
+	f.Spoke.MustKubectl("set", "image", "-n", f.Name, "deployment/web", "deployment/worker", "web=example.com/web:v2")
+	request := s.waitForLines("-newTag: v1", "+newTag: v2")
+	f.Hub.WaitUntil(s.Target, func() bool {
+		listed := s.Target.Status.PullRequests
+		return len(listed) == 1 && len(listed[0].Objects) == 2 && s.Target.Status.RefusedCount == 0
+	})
+	f.Spoke.MustKubectl("set", "image", "-n", f.Name, "deployment/web", "deployment/worker", "web=example.com/web:v1")
+	s.waitForRequest(request.Number, isClosed)
 }

@@ -47,6 +47,8 @@ func hunksOf(before, after []byte) (hunks []hunk) {
 	return hunks
 }
 
+func (h hunk) isInsertion() bool { return h.start == h.end }
+
 // overlaps reports whether two hunks change the same line, or insert at the same place.
 func (h hunk) overlaps(other hunk) bool {
 	return h.start < other.end && other.start < h.end || h.start == other.start && h.end == other.end
@@ -55,7 +57,7 @@ func (h hunk) overlaps(other hunk) bool {
 // clashesWith reports whether two different hunks cannot both be applied. As in Git, hunks that touch clash, since one may
 // remove the block that the other adds to. That cannot happen if one of them only edits a line.
 func (h hunk) clashesWith(other hunk) bool {
-	if h.start == h.end && other.start == other.end && h.start == other.start {
+	if h.isInsertion() && other.isInsertion() && h.start == other.start {
 		return !areSiblings(h.text, other.text)
 	}
 	touches := h.start == other.end || other.start == h.end
@@ -75,13 +77,36 @@ func areSiblings(a, b string) bool {
 	}
 	indentA, isItemA, keyA := head(a)
 	indentB, isItemB, keyB := head(b)
+	// b cannot follow a if a goes on to another map or list.
+	for line := range strings.Lines(a) {
+		if indent, isItem, _ := head(line); strings.TrimSpace(line) != "" && (indent < indentA || indent == indentA && isItemA && !isItem) {
+			return false
+		}
+	}
 	return indentA == indentB && isItemA == isItemB && keyA != keyB && strings.HasSuffix(a, "\n") && strings.HasSuffix(b, "\n")
+}
+
+// canFollow reports whether two insertions start alike, as with "patches:", and then go on with siblings.
+func canFollow(a, b string) bool {
+	restA, restB := cutCommonLines(a, b)
+	return restA != a && restA != "" && restB != "" && areSiblings(restA, restB)
+}
+
+// cutCommonLines returns two texts without the first lines that they share.
+func cutCommonLines(a, b string) (restA, restB string) {
+	for line := range strings.Lines(a) {
+		if !strings.HasSuffix(line, "\n") || !strings.HasPrefix(b, line) {
+			break
+		}
+		a, b = a[len(line):], b[len(line):]
+	}
+	return a, b
 }
 
 // MergeFile implements git.FileMerger line by line. Unlike Git, it merges edits of neighbouring lines, and two entries that are
 // added at the same place. If both branches have edited the same line, the result has the side branch's.
 func MergeFile(ancestor, base, side []byte) ([]byte, git.MergeResult) {
-	if ancestor == nil || base == nil || side == nil {
+	if base == nil || side == nil {
 		return nil, git.NotMerged
 	}
 	own := hunksOf(ancestor, side)
@@ -94,6 +119,10 @@ func MergeFile(ancestor, base, side []byte) ([]byte, git.MergeResult) {
 		case slices.Contains(near, theirs):
 		case clash < 0:
 			taken = append(taken, theirs)
+		case theirs.isInsertion() && near[clash].isInsertion() && canFollow(theirs.text, near[clash].text):
+			// near is a part of own.
+			_, near[clash].text = cutCommonLines(theirs.text, near[clash].text)
+			taken = append(taken, theirs)
 		case theirs.isLineEdit && near[clash].isLineEdit:
 			result = git.MergedWithConflicts
 		default:
@@ -105,14 +134,19 @@ func MergeFile(ancestor, base, side []byte) ([]byte, git.MergeResult) {
 		return taken[i].start < taken[j].start || taken[i].start == taken[j].start && taken[i].end < taken[j].end
 	})
 
-	lines := slices.Collect(strings.Lines(string(ancestor)))
-	merged := []byte{}
+	return applyHunks(ancestor, taken), result
+}
+
+// applyHunks applies sorted hunks that do not overlap.
+func applyHunks(text []byte, hunks []hunk) []byte {
+	lines := slices.Collect(strings.Lines(string(text)))
+	result := []byte{}
 	next := 0
-	for _, h := range taken {
-		merged = append(merged, strings.Join(lines[next:h.start], "")+h.text...)
+	for _, h := range hunks {
+		result = append(result, strings.Join(lines[next:h.start], "")+h.text...)
 		next = h.end
 	}
-	return append(merged, strings.Join(lines[next:], "")...), result
+	return append(result, strings.Join(lines[next:], "")...)
 }
 
 // hunksNear returns those of some sorted hunks that overlap or touch h.
@@ -127,4 +161,15 @@ func hunksNear(sorted []hunk, h hunk) []hunk {
 func AltersProposal(proposed, base, edited []byte) bool {
 	own := hunksOf(proposed, base)
 	return slices.ContainsFunc(hunksOf(proposed, edited), func(h hunk) bool { return slices.ContainsFunc(hunksNear(own, h), h.overlaps) })
+}
+
+// TakeBack returns a pull request's version of a file with only those of an edit's lines that return to the base's, and
+// whether there are any.
+func TakeBack(proposed, base, edited []byte) ([]byte, bool) {
+	if proposed == nil || base == nil || edited == nil {
+		return nil, false
+	}
+	toBase := hunksOf(proposed, base)
+	returning := slices.DeleteFunc(hunksOf(proposed, edited), func(h hunk) bool { return !slices.Contains(hunksNear(toBase, h), h) })
+	return applyHunks(proposed, returning), len(returning) > 0
 }

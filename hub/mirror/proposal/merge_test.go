@@ -28,6 +28,9 @@ func TestMergeFile(t *testing.T) {
 		"an insertion before an edit":       {"a: 1|x: 1|b: 1|c: 1|d: 1", "a: 1|b: 2|c: 1|d: 1", "a: 1|x: 1|b: 2|c: 1|d: 1", git.MergedCleanly},
 		"two keys added at the same place":  {ancestor + "|e: 1", ancestor + "|f: 1", ancestor + "|e: 1|f: 1", git.MergedCleanly},
 		"two items added at the same place": {ancestor + "|- e", ancestor + "|- f", ancestor + "|- e|- f", git.MergedCleanly},
+		"one list started twice":            {ancestor + "|p:|- e", ancestor + "|p:|- f", ancestor + "|p:|- e|- f", git.MergedCleanly},
+		"one item with two values":          {ancestor + "|- k: e|  v: 1", ancestor + "|- k: e|  v: 2", "", git.NotMerged},
+		"an addition that leaves its map":   {ancestor + "|p:|  e: 1|q: 1", ancestor + "|p:|  f: 1", "", git.NotMerged},
 		"one key added twice":               {ancestor + "|e: 1", ancestor + "|e: 2", "", git.NotMerged},
 		"additions at different depths":     {ancestor + "|e: 1", ancestor + "|  f: 1", "", git.NotMerged},
 		"two edits of one line":             {"a: 2|b: 2|c: 1|d: 1", "a: 3|b: 1|c: 1|d: 1", "a: 3|b: 2|c: 1|d: 1", git.MergedWithConflicts},
@@ -43,7 +46,11 @@ func TestMergeFile(t *testing.T) {
 		})
 	}
 
-	_, result := MergeFile(file(ancestor), nil, file("a: 2"))
+	merged, result := MergeFile(nil, file("kind: A|spec:|  replicas: 5"), file("kind: A|spec:|  template:|    x: 1"))
+	require.Equal(t, git.MergedCleanly, result, "both have added a patch for one object")
+	require.Equal(t, file("kind: A|spec:|  replicas: 5|  template:|    x: 1"), merged)
+
+	_, result = MergeFile(file(ancestor), nil, file("a: 2"))
 	require.Equal(t, git.NotMerged, result, "the base has removed the file")
 }
 
@@ -91,4 +98,13 @@ func TestAltersProposal(t *testing.T) {
 	} {
 		require.Equal(t, want, AltersProposal(proposed, base, file(edited)), edited)
 	}
+}
+
+func TestTakeBackLeavesOutWhatAnEditAdds(t *testing.T) {
+	base, proposed := file("a: 1|b: 1|c: 1"), file("a: 2|b: 1|c: 2")
+	text, changed := TakeBack(proposed, base, file("a: 1|b: 9|c: 3"))
+	require.True(t, changed)
+	require.Equal(t, file("a: 1|b: 1|c: 2"), text)
+	_, changed = TakeBack(proposed, base, file("a: 3|b: 9|c: 2"))
+	require.False(t, changed)
 }

@@ -19,6 +19,10 @@ type Extent struct {
 	// Yields is true if someone has edited the document after the change. A field that both have changed keeps the document's value.
 	Yields bool
 
+	// ByAnyWriter is true if the change includes what Flux, Argo CD and controllers have written. It serves to find out
+	// what such a write has touched, and is never set for an edit that is committed.
+	ByAnyWriter bool
+
 	// Since limits a change without Before to the fields that managedFields dates to this time or later.
 	Since time.Time
 	// Undated is true if the document is known to have matched the object at Since. The change then includes the differences
@@ -164,7 +168,7 @@ func (f Folder) writeFilter(limit *editLimit) manifest.WriteFilter {
 		isControllers := skipsControllers && commitmsg.ActorOf("", write.Manager) == commitmsg.ActorController
 		// Only a scale to zero has no field manager.
 		mayBeAutoscalers := write.Manager == "" && limit.mayBeAutoscaled()
-		return !isControllers && !mayBeAutoscalers && (!skipsAppliers || !write.ByApplier())
+		return limit.ByAnyWriter || !isControllers && !mayBeAutoscalers && (!skipsAppliers || !write.ByApplier())
 	}
 
 	if limit.Before != nil {
