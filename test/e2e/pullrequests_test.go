@@ -211,8 +211,12 @@ spec: {interval: 1h, path: ./app, prune: true, sourceRef: {kind: GitRepository, 
 
 	f.Stop()
 	f.Start(listen...)
-	f.Hub.WaitForReady(s.Target)
+	f.Hub.WaitUntil(s.Target, func() bool {
+		gaps := s.Target.Status.Gaps
+		return len(gaps) > 0 && gaps[len(gaps)-1].To != nil
+	})
 	f.RequestReconcile(s.Target)
+	f.Hub.WaitForReady(s.Target)
 	f.Spoke.As("carol").MustKubectl("scale", "-n", f.Name, "deployment/web", "--replicas=2")
 	s.waitForRequest(scaled.Number, isClosed)
 	require.Contains(t, s.gitea.Comments(scaled.Number)[0], "undone this change by hand")

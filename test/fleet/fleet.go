@@ -235,7 +235,7 @@ func (f *Fleet) Upgrade(values string) {
 	f.t.Cleanup(func() {
 		_, err := f.Hub.InstallHub(context.Background(), "")
 		require.NoError(f.t, err)
-		_, err = f.Hub.Kubectl(context.Background(), "", "delete", "tideway", "--all", "--all-namespaces")
+		_, err = f.Hub.Kubectl(context.Background(), "", "delete", "tideway", "--all", "--all-namespaces", "--timeout=90s")
 		require.NoError(f.t, err)
 	})
 }
