@@ -118,9 +118,8 @@ func newPullRequest(branch string) *pullRequest {
 // needsPoll reports whether the host has to be asked. A target without pull requests asks only when it has something to propose.
 func (r *proposalRound) needsPoll() bool {
 	hasChanges := slices.ContainsFunc(r.base.windows, func(w closedWindow) bool { return w.coalesced || isProposed(w.actor) })
-	isFollowing := len(r.open)+len(r.leftovers)+len(r.merged) > 0
 	isDue := time.Since(r.polledAt) >= pollInterval || r.polledBase != r.base.push.Base() || r.base.resync != nil
-	return hasChanges || r.failures > 0 || r.needsResync || len(r.base.retitles) > 0 || isFollowing && isDue
+	return hasChanges || r.failures > 0 || r.needsResync || len(r.base.retitles) > 0 || r.needsFollowing() && isDue
 }
 
 // refresh reads a request from the host, and also its branch if that is not at the known tip. tip is zero if the branch is gone.

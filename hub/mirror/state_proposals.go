@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -47,7 +46,7 @@ func (s *targetState) proposalStatus() ProposalStatus {
 func (s *targetState) holdWishes() hold.Wishes {
 	waiting := map[manifest.Identity]mergedChange{}
 	maps.Copy(waiting, s.proposals.waiting)
-	for c := range s.pendingEvents() {
+	for _, c := range s.pendingEvents() {
 		if wantsHold(c) {
 			waiting[c.Identity()] = mergedChange{changedAt: moment.Later(c.lastMade, waiting[c.Identity()].changedAt)}
 		}
@@ -83,8 +82,8 @@ func wantsHold(c queuedChange) bool {
 	return c.isProposed() && !c.listed && c.Operation != spoke.Delete && c.Object.AppliedByFlux && changesManifest
 }
 
-// pendingEvents yields the changes that wait for their authors, for a conversion or for a plan.
-func (s *targetState) pendingEvents() iter.Seq[queuedChange] {
+// pendingEvents returns the changes that wait for their authors, for a conversion or for a plan.
+func (s *targetState) pendingEvents() []queuedChange {
 	var all []queuedChange
 	for _, changes := range s.unattributed.byObject {
 		for _, pending := range changes {
@@ -99,7 +98,7 @@ func (s *targetState) pendingEvents() iter.Seq[queuedChange] {
 			all = append(all, *conversion.event)
 		}
 	}
-	return slices.Values(all)
+	return all
 }
 
 // proposingUser returns the user whose pull request a CommitRequest is about, and false if that is not known.
