@@ -226,7 +226,7 @@ func afterAdoption(gap, created time.Time) time.Time {
 }
 
 // limitFindings gives each of a resync's changes its baseline, in place, if the change's document keeps its differences.
-// It returns those of the objects that have nothing to write, and the findings whose documents are of another kind.
+// limitFindings returns the objects that have nothing to write, and the findings whose documents are of another kind.
 func (p *commitPlanner) limitFindings(changes []folder.ResyncChange) (kept sets.Set[manifest.Identity], others []folder.ResyncChange, _ error) {
 	f, err := p.currentFolder()
 	if err != nil {

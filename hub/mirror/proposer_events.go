@@ -170,7 +170,7 @@ func addUnwritten(to *folder.EditPlan, other folder.EditPlan) {
 	to.ConversionRequests = append(to.ConversionRequests, other.ConversionRequests...)
 }
 
-// admitted returns the changes of an owner that this round is to commit, and postpones those that have to wait.
+// admitted returns the changes of an owner that this round is to commit, and postpones the changes that have to wait.
 func (r *proposalRound) admitted(changes []queuedChange, owner proposal.Owner) (admitted []queuedChange) {
 	// Any change may settle a conflict, and the merge that follows from that has to come before a round's first commit.
 	awaitsMerge := slices.ContainsFunc(r.drafts, func(d *draft) bool {

@@ -163,8 +163,8 @@ func AltersProposal(proposed, base, edited []byte) bool {
 	return slices.ContainsFunc(hunksOf(proposed, edited), func(h hunk) bool { return slices.ContainsFunc(hunksNear(own, h), h.overlaps) })
 }
 
-// TakeBack returns a pull request's version of a file with only those of an edit's lines that return to the base's, and
-// whether there are any.
+// TakeBack returns a pull request's version of a file with only the edited lines that return to the base's version, and
+// whether the edit has such lines.
 func TakeBack(proposed, base, edited []byte) ([]byte, bool) {
 	if proposed == nil || base == nil || edited == nil {
 		return nil, false

@@ -23,7 +23,7 @@ type Appliers struct {
 	Partial PartialLists
 	// Unknown is true if the cluster has not answered.
 	Unknown bool
-	// Tracked names the appliers that the cluster's objects name as theirs. Those that All lacks are looked for in the repository.
+	// Tracked names the appliers that the cluster's objects refer to. An applier that All lacks is looked for in the repository.
 	Tracked sets.Set[string]
 	// ConfigMaps holds what the target may see of the ConfigMaps that the appliers take variables from.
 	ConfigMaps ConfigMapData

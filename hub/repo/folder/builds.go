@@ -13,8 +13,9 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// updateBuilds renders the appliers and the roots that are new or whose inputs have changed, and drops those that are gone. dir is
-// the folder. stale holds its changed paths, and updateBuilds adds the paths that have become or ceased to be inputs of kustomize.
+// updateBuilds renders the appliers and the roots that are new or whose inputs have changed, and drops the builds of
+// appliers and roots that are gone. dir is the folder. stale holds the folder's changed paths, and updateBuilds adds the paths
+// that have become or ceased to be inputs of kustomize.
 // Without wasConsistent, nothing from the last Update is trusted. rescan says that the folder's filter may have changed.
 func (ix *Index) updateBuilds(repo, dir git.Dir, stale sets.Set[string], wasConsistent, rescan bool) error {
 	if rescan || stale.Has(path.Join(ix.path, MarkerFile)) {

@@ -40,7 +40,7 @@ type declaredAppliers struct {
 	graph   kustomize.Graph
 	// objects holds the objects of spoke.ApplierKinds in each file that has some.
 	objects map[string][]document.ManifestObject
-	// builds and renderers are those of the parents that have been rendered, by their keys.
+	// builds and renderers hold the build and the renderer of each rendered parent, by the parent's key.
 	builds    map[string]*kustomize.Build
 	renderers map[string]*kustomize.Renderer
 }

@@ -149,7 +149,7 @@ func (ix *Index) mayResolveTo(id, object manifest.Identity) bool {
 	})
 }
 
-// substitutingAppliers returns the Kustomizations with postBuild: those of the cluster, and those that only the repository shows.
+// substitutingAppliers returns the Kustomizations with postBuild, whether the cluster or only the repository shows them.
 func (f Folder) substitutingAppliers() (appliers []*spoke.Applier) {
 	for i := range f.Appliers.All {
 		appliers = append(appliers, &f.Appliers.All[i])

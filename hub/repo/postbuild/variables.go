@@ -26,7 +26,7 @@ type Source struct {
 
 // Variables are the variables of one Kustomization. The zero value is for a Kustomization without postBuild.
 type Variables struct {
-	// Sources are in Flux's order: those of substituteFrom, and then substitute. A later source overrides an earlier source.
+	// Sources are in Flux's order: the entries of substituteFrom, and then substitute. A later source overrides an earlier source.
 	Sources []Source
 	// Always is true if Flux substitutes even when there is no variable.
 	Always bool
